@@ -1,0 +1,58 @@
+# The front door. CMake and Ninja do the building; scripts/setup installs what is missing.
+
+PYTHON_TOOLS := .tools/venv/bin
+PYTEST := $(PYTHON_TOOLS)/python -m pytest -n 2
+C_FILES = $(shell find $(wildcard src tests bench) -name '*.[ch]')
+SANITIZER_ENV := G_SLICE=always-malloc UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1
+
+.PHONY: all build/sanitize test test-quick test-sanitize lint format demo bench clean
+.NOTPARALLEL:
+
+all: setup-build build/build.ninja
+	@cmake --build build
+
+build/sanitize: setup-build build/sanitize/build.ninja
+	@cmake --build build/sanitize
+
+build/build.ninja:
+	cmake -G Ninja -B build
+
+build/sanitize/build.ninja:
+	cmake -G Ninja -DTIDEMARK_SANITIZE=ON -B build/sanitize
+
+setup-%:
+	@scripts/setup $*
+
+# ARGS goes to pytest: make test ARGS="-k history"
+test: setup-test all
+	build/unit_tests --quiet
+	$(PYTEST) $(ARGS)
+
+test-quick: setup-test-quick all
+	build/unit_tests --quiet
+	$(PYTEST) -m "not server and not slow" $(ARGS)
+
+test-sanitize: setup-test build/sanitize
+	$(SANITIZER_ENV) build/sanitize/unit_tests --quiet
+	TIDEMARK_BINARY=$(CURDIR)/build/sanitize/tidemark $(PYTEST) $(ARGS)
+
+lint: setup-lint all
+	@echo clang-format && clang-format --dry-run -Werror $(C_FILES)
+	$(PYTHON_TOOLS)/ruff check
+	$(PYTHON_TOOLS)/ruff format --check
+	$(PYTHON_TOOLS)/mypy --strict scripts/*.py
+	@echo clang-tidy && printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P "$$(nproc)" -n 1 clang-tidy --quiet -p build
+
+format: setup-lint
+	clang-format -i $(C_FILES)
+	$(PYTHON_TOOLS)/ruff check --select I --fix
+	$(PYTHON_TOOLS)/ruff format
+
+demo: setup-demo all
+	@scripts/demo
+
+bench: setup-test all
+	bench/run $(ARGS)
+
+clean:
+	rm -rf build
