@@ -1,0 +1,1 @@
+"""Servers, databases and a runner for the end-to-end tests."""
