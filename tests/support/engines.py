@@ -1,0 +1,35 @@
+"""Marks that choose the engines behind the `source` and `target` fixtures. Unmarked is SQLite."""
+
+import pytest
+
+MYSQLS = ("mariadb", "mysql84", "mysql9")
+SERVERS = ("postgres", *MYSQLS)
+ENGINES = ("sqlite", *SERVERS)
+# One engine for each connector, for behaviour that does not vary with the MySQL flavour.
+FAMILIES = ("sqlite", "postgres", "mariadb")
+
+
+def sources(*engines):
+    return pytest.mark.parametrize("source", engines, indirect=True)
+
+
+def targets(*engines):
+    return pytest.mark.parametrize("target", engines, indirect=True)
+
+
+def pairs(*engine_pairs):
+    return pytest.mark.parametrize(("source", "target"), engine_pairs, indirect=True)
+
+
+every_source = sources(*ENGINES)
+every_target = targets(*ENGINES)
+every_pair = pairs(*((source, target) for source in ENGINES for target in ENGINES))
+# Each engine once as the source and once as the target, and a pair that needs no server.
+every_role = pairs(
+    ("sqlite", "sqlite"),
+    ("sqlite", "mysql84"),
+    ("mysql84", "postgres"),
+    ("postgres", "mysql9"),
+    ("mysql9", "mariadb"),
+    ("mariadb", "sqlite"),
+)
