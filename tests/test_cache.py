@@ -1,0 +1,98 @@
+"""The cache only saves time: whatever becomes of it, the result is the same."""
+
+import random
+import shutil
+
+import pytest
+
+from support.engines import FAMILIES, targets
+
+BOTH = {"write": ["mirror", "history"]}
+
+
+def cache_files(folder):
+    return [path for path in folder.rglob("*") if path.is_file()]
+
+
+@targets(*FAMILIES)
+def test_cache_from_an_earlier_run_hides_no_change(tidemark, source, target):
+    source.create_items(2)
+    job = tidemark.job(source, target, {"items": BOTH})
+    tidemark.sync(job)
+    source.replace("items", [(1, 11), (3, 30)])
+    tidemark.sync(job, env={"TIDEMARK_CACHE": tidemark.folder / "another machine"})
+
+    source.replace("items", [(1, 10), (2, 20)])  # just what the first cache remembers
+
+    assert tidemark.sync(job).counts == (1, 1, 1)
+    assert target.table("items") == [(1, 10), (2, 20)]
+
+
+def test_target_restored_from_a_backup_catches_up(tidemark, source, target):
+    source.create_items(2)
+    job = tidemark.job(source, target, {"items": BOTH})
+    tidemark.sync(job)
+    backup = shutil.copy(target.path, tidemark.folder / "backup")
+    source.replace("items", [(1, 11), (3, 30)])
+    tidemark.sync(job)
+
+    shutil.copy(backup, target.path)
+
+    assert tidemark.sync(job).counts == (1, 1, 1)
+    assert target.table("items") == [(1, 11), (3, 30)]
+
+
+@targets(*FAMILIES)
+def test_dropped_target_table_is_loaded_again(tidemark, source, target):
+    source.create_items(2)
+    job = tidemark.job(source, target)
+    tidemark.sync(job)
+
+    target.execute("DROP TABLE items")
+
+    assert tidemark.sync(job).counts == (2, 0, 0)
+    assert target.table("items") == [(1, 10), (2, 20)]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: b"",
+        lambda data: data[: len(data) // 2],
+        lambda data: random.Random(1).randbytes(len(data)),
+    ],
+    ids=["emptied", "cut short", "overwritten"],
+)
+def test_damaged_cache_is_rebuilt(tidemark, source, target, damage):
+    source.create_items(5000)
+    job = tidemark.job(source, target, {"items": BOTH})
+    tidemark.sync(job)
+    files = cache_files(tidemark.cache)
+    assert files
+    for path in files:
+        path.write_bytes(damage(path.read_bytes()))
+
+    source.execute("UPDATE items SET v = 0 WHERE id = 1", "DELETE FROM items WHERE id = 4999")
+
+    assert tidemark.sync(job).counts == (0, 1, 1)
+    assert target.table("items") == source.table("items")
+
+
+def test_jobs_of_one_name_share_a_cache_folder_safely(tidemark, source, new_database):
+    source.create_items(2)
+    first, second = new_database("sqlite"), new_database("sqlite")
+    for target in (first, second):
+        tidemark.sync(tidemark.job(source, target))
+
+    source.execute("UPDATE items SET v = 0")
+
+    for target in (first, second):
+        assert tidemark.sync(tidemark.job(source, target)).counts == (0, 2, 0)
+
+
+@pytest.mark.parametrize(("xdg", "expected"), [("xdg", "xdg"), (None, "home/.cache")])
+def test_default_cache_is_the_xdg_folder(tidemark, source, target, xdg, expected):
+    source.create_items(2)
+    env = {"TIDEMARK_CACHE": None, "XDG_CACHE_HOME": xdg and tidemark.folder / xdg}
+    tidemark.sync(source.url, target.url, env=env)
+    assert cache_files(tidemark.folder / expected / "tidemark")

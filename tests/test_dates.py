@@ -1,0 +1,109 @@
+"""Business dates, and sources whose name or filter holds one."""
+
+import datetime
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from support.engines import FAMILIES, sources
+
+DAILY = {"write": "history", "history": {"grain": "day"}}
+DATED = DAILY | {"from": "items_{date:%Y%m%d}"}
+
+
+def create_days(source, *days):
+    """Day n of June 2025 holds the one row (1, n)."""
+    for day in days:
+        source.create_items(table=f"items_202506{day:02}")
+        source.insert(f"items_202506{day:02}", [(1, day)])
+
+
+def loaded_days(target):
+    versions = target.table("items_history", "v", "valid_from")
+    assert all(start == f"2025-06-{day:02}" for day, start in versions)
+    return [day for day, _ in versions]
+
+
+def test_range_runs_each_date_in_order(tidemark, source, target):
+    create_days(source, 1, 2, 3, 4)
+    result = tidemark.sync(
+        tidemark.job(source, target, {"items": DATED}), date="2025-06-01..2025-06-03"
+    )
+    assert [line["date"] for line in result.lines] == ["2025-06-01", "2025-06-02", "2025-06-03"]
+    assert result.all_counts == [(1, 0, 0), (0, 1, 0), (0, 1, 0)]
+    assert loaded_days(target) == [1, 2, 3]
+
+
+@sources(*FAMILIES)
+def test_without_a_date_every_pending_table_is_loaded(tidemark, source, target):
+    create_days(source, 1, 2)
+    source.create_items(table="items_20250699")  # no such date
+    job = tidemark.job(source, target, {"items": DATED})
+    tidemark.sync(job)
+    assert loaded_days(target) == [1, 2]
+
+    create_days(source, 3, 4)
+    source.execute("DROP TABLE items_20250601")
+    tidemark.delete_cache()
+    tidemark.sync(job)
+    assert loaded_days(target) == [1, 2, 3, 4]
+
+    assert not any(map(any, tidemark.sync(job).all_counts))
+
+
+@pytest.mark.parametrize("date", [None, "2025-06-01..2025-06-04"])
+def test_gap_stops_the_run_until_the_late_day_comes(tidemark, source, target, date):
+    create_days(source, 1, 2, 4)
+    job = tidemark.job(source, target, {"items": DATED})
+    tidemark.sync(job, date=date, status=1).assert_names("items_20250603")
+    assert loaded_days(target) == [1, 2]
+
+    create_days(source, 3)
+    tidemark.sync(job)
+    assert loaded_days(target) == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("date", [None, "2025-06-01..2025-06-04"])
+def test_missing_skip_passes_over_a_gap(tidemark, source, target, date):
+    create_days(source, 1, 4)
+    tidemark.sync(tidemark.job(source, target, {"items": DATED | {"missing": "skip"}}), date=date)
+    assert loaded_days(target) == [1, 4]
+
+
+@sources(*FAMILIES)
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"from": "log", "where": "on_day = '{date}'", "columns": {"on_day": "drop"}},
+        {"query": "SELECT id, v FROM log WHERE on_day = '{date}'"},
+    ],
+    ids=["where", "query"],
+)
+def test_date_may_stand_in_a_filter_or_a_query(tidemark, source, target, settings):
+    source.execute("CREATE TABLE log (id INT, v INT, on_day DATE)")
+    source.insert("log", [(1, 1, "2025-06-01"), (1, 2, "2025-06-02"), (1, 3, "2025-06-03")])
+    job = tidemark.job(source, target, {"items": DAILY | settings | {"key": ["id"]}})
+    tidemark.sync(job, date="2025-06-01..2025-06-02")
+    assert loaded_days(target) == [1, 2]
+
+
+def test_range_needs_a_dated_source(tidemark, source, target):
+    source.create_items(1)
+    job = tidemark.job(source, target, {"items": DAILY})
+    tidemark.sync(job, date="2025-06-01..2025-06-02", status=2).assert_names("{date}")
+    assert target.tables() == []
+
+
+# At any hour, one of these two zones is on another day than UTC.
+@pytest.mark.parametrize("zone", ["Pacific/Kiritimati", "Etc/GMT+12"])
+@pytest.mark.parametrize(("keys", "days_back"), [({}, 0), ({"date": "yesterday"}, 1)])
+def test_default_date_is_counted_in_the_jobs_zone(tidemark, source, target, zone, keys, days_back):
+    def expected():
+        return str(datetime.datetime.now(ZoneInfo(zone)).date() - datetime.timedelta(days_back))
+
+    source.create_items(1)
+    before = expected()
+    result = tidemark.sync(tidemark.job(source, target, {"items": DAILY}, timezone=zone, **keys))
+
+    assert result.line["date"] in (before, expected())  # midnight may pass meanwhile
+    assert target.table("items_history", "valid_from") == [(result.line["date"],)]

@@ -1,0 +1,128 @@
+"""What only PostgreSQL has."""
+
+from support.engines import pairs, sources
+
+
+def create_family(source):
+    source.execute(
+        "CREATE TABLE parent (id int PRIMARY KEY)",
+        "CREATE TABLE child (extra int) INHERITS (parent)",
+        "CREATE TABLE grandchild () INHERITS (child)",
+        "INSERT INTO parent VALUES (1)",
+        "INSERT INTO child VALUES (2, 20)",
+        "INSERT INTO grandchild VALUES (3, 30)",
+    )
+
+
+@sources("postgres")
+def test_partitioned_table_gives_each_row_once(tidemark, source, target):
+    source.execute(
+        "CREATE TABLE items (id int PRIMARY KEY, v int) PARTITION BY RANGE (id)",
+        "CREATE TABLE low PARTITION OF items FOR VALUES FROM (0) TO (50000)",
+        "CREATE TABLE rest PARTITION OF items DEFAULT PARTITION BY HASH (id)",
+        "CREATE TABLE rest_0 PARTITION OF rest FOR VALUES WITH (MODULUS 2, REMAINDER 0)",
+        "CREATE TABLE rest_1 PARTITION OF rest FOR VALUES WITH (MODULUS 2, REMAINDER 1)",
+    )
+    source.fill("items", 120_000, "n, n")  # enough to be read in ranges
+    source.analyze("items")
+    assert tidemark.sync(source.url, target.url).counts_by_table == {"items": (120_000, 0, 0)}
+
+    source.execute("UPDATE items SET id = -id WHERE id = 1")
+    assert tidemark.sync(source.url, target.url).counts == (1, 0, 1)
+    assert target.table("items") == source.table("items")
+
+
+@sources("postgres")
+def test_inherited_tables_that_are_all_synced_give_each_row_once(tidemark, source, target):
+    create_family(source)
+    tidemark.sync(source.url, target.url)
+    assert {table: target.table(table) for table in target.tables()} == {
+        "parent": [(1,)],
+        "child": [(2, 20)],
+        "grandchild": [(3, 30)],
+    }
+
+
+@sources("postgres")
+def test_parent_gives_the_rows_of_descendants_that_the_job_leaves_out(tidemark, source, target):
+    create_family(source)
+    tidemark.sync(tidemark.job(source, target, {"parent": {}, "grandchild": {}}))
+    assert target.table("parent") == [(1,), (2,)]
+    assert target.table("grandchild") == [(3, 30)]
+
+
+@sources("postgres")
+def test_table_option_does_not_change_which_rows_a_parent_gives(tidemark, source, target):
+    create_family(source)
+    tidemark.sync(tidemark.job(source, target, {"*": {}}), "--table", "parent")
+    assert target.table("parent") == [(1,)]
+
+
+@sources("postgres")
+def test_key_that_parent_and_child_both_hold_is_a_duplicate(tidemark, source, target):
+    create_family(source)
+    source.execute("INSERT INTO parent VALUES (70707)", "INSERT INTO child VALUES (70707, 0)")
+    tidemark.sync(tidemark.job(source, target, {"parent": {}}), status=1).assert_names(70707)
+
+
+@sources("postgres")
+def test_schema_option_chooses_where_to_read_and_write(tidemark, source):
+    source.create_items(1)
+    source.execute('CREATE SCHEMA "Shop"', "CREATE SCHEMA ods", 'SET search_path = "Shop"')
+    source.create_items(3)
+
+    result = tidemark.sync(source.url + "?schema=Shop", source.url + "?schema=ods")
+
+    assert result.counts == (3, 0, 0)
+    source.execute("SET search_path = ods")
+    assert source.all_tables() == ["_tidemark_runs", "_tidemark_state", "items"]
+    source.execute("SET search_path = public")
+    assert source.dump() == {"items": [(1, 10)]}
+
+
+@pairs(("postgres", "postgres"))
+def test_identity_generated_and_dropped_columns_give_plain_values(tidemark, source, target):
+    source.execute(
+        """CREATE TABLE items (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, old int, v int,
+            twice int GENERATED ALWAYS AS (v * 2) STORED, counter serial)""",
+        "ALTER TABLE items DROP old",
+        "INSERT INTO items (v) VALUES (10)",
+    )
+    tidemark.sync(source.url, target.url)
+    source.execute("UPDATE items SET v = 11")
+    tidemark.sync(source.url, target.url)
+    assert target.table("items") == [(1, 11, 22, 1)]
+
+
+@pairs(("postgres", "postgres"), ("postgres", "sqlite"))
+def test_databases_own_settings_change_no_value(tidemark, source, target):
+    values = (1, "1 day 02:00:00", "[2025-02-01,2025-03-01)", "{0.30000000000000004}", "é\\")
+    source.execute(
+        "CREATE TABLE items (id int PRIMARY KEY, i interval, r daterange, f float8[], t text)"
+    )
+    source.insert("items", [values])
+    settings = [
+        "DateStyle = 'German, DMY'",
+        "IntervalStyle = iso_8601",
+        "extra_float_digits = -3",
+        "client_encoding = LATIN1",
+        "standard_conforming_strings = off",
+    ]
+    for database in (source, target):
+        if database.family == "postgres":
+            database.count("pg_class")  # connects the reader first, so it keeps the defaults
+            database.execute(*(f"ALTER DATABASE {database.name} SET {s}" for s in settings))
+
+    tidemark.sync(source.url, target.url)
+
+    tidemark.assert_settled(source.url, target.url)
+    assert [target.cells("items", column, "id")[0] for column in "irft"] == list(values[1:])
+
+
+@pairs(("sqlite", "postgres"))
+def test_name_too_long_for_postgres_is_not_cut_silently(tidemark, source, target):
+    name = "x" * 63
+    source.create_items(1, name)
+    result = tidemark.sync(source.url, target.url, "--write", "mirror,history", status=(1, 2))
+    result.assert_names(f"{name}_history")
+    assert target.tables() == []
