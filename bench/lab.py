@@ -1,0 +1,128 @@
+"""The servers and the source data of one invocation. Each is made when a case first needs it."""
+
+import itertools
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from databases import Checksum, MySql, Postgres, Sqlite, expect
+from measure import CORES
+from support.servers import start_server
+
+ENGINES = {"mariadb": MySql, "mysql84": MySql, "postgres": Postgres, "sqlite": Sqlite}
+TITLES = {"mariadb": "MariaDB", "mysql84": "MySQL", "postgres": "PostgreSQL", "sqlite": "SQLite"}
+STORED_BYTES_PER_ROW = 260
+
+
+def server_settings(engine, largest_rows):
+    buffers = max(1024, largest_rows * STORED_BYTES_PER_ROW // 2**20)
+    innodb = {"innodb_buffer_pool_size": f"{buffers}M", "skip_log_bin": None, "table_open_cache": 4000}
+    return {
+        "mariadb": innodb | {"innodb_log_file_size": "2G", "group_concat_max_len": "2M"},
+        "mysql84": innodb | {"innodb_redo_log_capacity": "2G", "innodb_log_writer_threads": "OFF"},
+        # Checkpoints and statistics happen between the runs, so that they fall into nobody's time.
+        "postgres": {
+            "shared_buffers": f"{buffers}MB",
+            "work_mem": "256MB",
+            "maintenance_work_mem": "1GB",
+            "max_wal_size": "16GB",
+            "checkpoint_timeout": "1h",
+            "autovacuum": "off",
+            "timezone": "UTC",
+        },
+    }[engine]
+
+
+@dataclass(frozen=True)
+class Day:
+    updated: int
+    deleted: int
+    old_versions: Checksum
+
+
+class Source:
+    """Tables of one shape, and the checksum of what they hold now."""
+
+    def __init__(self, database, shape, rows):
+        self.database = database
+        self.shape = shape
+        self.rows = rows
+        self.days = itertools.count(1)
+        self.checksum = self.first_checksum = database.checksum(shape)
+        expect("number of generated rows", self.checksum.rows, rows * shape.table_count)
+
+    def pass_day(self):
+        """Changes 0.2% of the rows and deletes 0.02%; in a small table, one of each."""
+        day = next(self.days)
+        changed, deleted = f"id % 500 = {day % 500}", f"id % 5000 = {(day + 10) % 5000}"
+        touched = f"{changed} OR {deleted}"
+        before = self.database.checksum(self.shape, where=touched)
+        self.database.execute(
+            "BEGIN",
+            *(f"UPDATE {table} SET {self.shape.change} WHERE {changed}" for table in self.shape.tables),
+            *(f"DELETE FROM {table} WHERE {deleted}" for table in self.shape.tables),
+            "COMMIT",
+        )
+        after = self.database.checksum(self.shape, where=touched)
+        self.checksum += after - before
+        return Day(after.rows, before.rows - after.rows, before)
+
+
+def generate(mariadb, shape, rows):
+    """Fills each table in as many ranges as there are cores."""
+    mariadb.execute(*(mariadb.create_table(shape, table) for table in shape.tables))
+
+    def insert(part):
+        select = shape.generator(rows * part // CORES + 1, rows * (part + 1) // CORES)
+        mariadb.execute(*(f"INSERT INTO {table} {select}" for table in shape.tables))
+
+    with ThreadPoolExecutor(CORES) as pool:
+        list(pool.map(insert, range(CORES)))
+
+
+class Lab:
+    def __init__(self, folder, cleanup, largest_rows, versions):
+        self.folder = folder
+        self.cleanup = cleanup
+        self.largest_rows = largest_rows
+        self.versions = versions
+        self.numbers = itertools.count()
+        self.servers = {"sqlite": None}
+        self.sources = {}
+        self.scripts = {}
+
+    def database(self, engine):
+        """A new, empty database. A `with` block drops it."""
+        if engine not in self.servers:
+            server = start_server(engine, server_settings(engine, self.largest_rows))
+            self.servers[engine] = self.cleanup.enter_context(server)
+        database = ENGINES[engine](self.servers[engine], self.folder / f"bench_{next(self.numbers)}")
+        self.versions[TITLES[engine]] = database.version()
+        return database
+
+    def source(self, engine, shape, rows):
+        """Later cases share it, with the days that have passed."""
+        if (engine, shape, rows) not in self.sources:
+            database = self.database(engine)
+            if engine == "mariadb":
+                generate(database, shape, rows)
+            else:
+                database.fill(shape, self._text_file(shape, rows))
+            if shape.index:
+                database.execute(f"CREATE INDEX by_{shape.index} ON {shape.name} ({shape.index})")
+            database.analyze()
+            self.sources[engine, shape, rows] = Source(database, shape, rows)
+        return self.sources[engine, shape, rows]
+
+    def bulk_load_script(self, engine, shape, rows):
+        """Builds the table in an empty database, as it was before any day passed."""
+        if (engine, shape, rows) not in self.scripts:
+            with self.database(engine) as scratch:
+                self.scripts[engine, shape, rows] = scratch.bulk_load_script(shape, self._text_file(shape, rows))
+        return self.scripts[engine, shape, rows]
+
+    def _text_file(self, shape, rows):
+        path = self.folder / f"{shape.name}_{rows}.tsv"
+        if not path.exists():
+            with self.database("mariadb") as scratch:
+                scratch.execute(f"{shape.generator(1, rows)} INTO OUTFILE '{path}' CHARACTER SET utf8mb4")
+        return path
