@@ -1,0 +1,186 @@
+"""The tools that tidemark is compared with, all from MariaDB into PostgreSQL: how each is installed and run."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from databases import ROOT
+from measure import CORES, Failure, measure
+
+NO_TELEMETRY = {
+    "DO_NOT_TRACK": "1",
+    "INGESTR_DISABLE_TELEMETRY": "true",
+    "SLING_DISABLE_TELEMETRY": "true",
+    "RUNTIME__DLTHUB_TELEMETRY": "false",
+    "DBT_SEND_ANONYMOUS_USAGE_STATS": "false",
+    "AWS_EC2_METADATA_DISABLED": "true",
+}
+
+
+def output_of(*command):
+    try:
+        done = subprocess.run(command, capture_output=True, text=True)
+    except OSError as error:
+        raise Failure(error) from error
+    if done.returncode:
+        raise Failure(f"{' '.join(map(str, command))}: {done.stderr}")
+    return done.stdout
+
+
+class Peer:
+    """`closed_port` is a loopback port that refuses connections."""
+
+    name: str
+    settings: str
+    requirements: list[str]
+
+    def __init__(self, closed_port):
+        self.venv = ROOT / ".tools/peers" / type(self).__name__.lower()
+        # Sling looks for updates and has no switch for it. Through this proxy, no such request leaves the machine.
+        proxy = f"http://127.0.0.1:{closed_port}"
+        self.environment = NO_TELEMETRY | {"HTTP_PROXY": proxy, "HTTPS_PROXY": proxy, "PATH": os.environ["PATH"]}
+
+    def install(self):
+        """Returns the version. Takes wheels only, so that no build script runs or downloads anything."""
+        wanted = " ".join(self.requirements)
+        stamp = self.venv / "installed"
+        if not stamp.exists() or stamp.read_text() != wanted:
+            print(f"\nbench: installing into {self.venv.relative_to(ROOT)}: {wanted}")
+            output_of("/usr/bin/python3", "-m", "venv", "--clear", self.venv)
+            output_of(self.venv / "bin/pip", "install", "--only-binary", ":all:", *self.requirements)
+            stamp.write_text(wanted)
+        return ", ".join(self.requirements).replace("==", " ")
+
+    def run(self, source, target, *command, **variables):
+        home = {"HOME": str(target.folder), "TMPDIR": str(target.folder), "LANG": "C.UTF-8", "TZ": "UTC"}
+        return measure(command, source.database, target, cwd=target.folder, env=self.environment | home | variables)
+
+
+class Pgloader(Peer):
+    name = "pgloader"
+    settings = "several readers on key ranges; builds the primary key and no other index"
+
+    def install(self):
+        if not shutil.which("pgloader"):
+            print("\nbench: installing with apt-get: pgloader")
+            as_root = ["sudo"] if os.geteuid() else []
+            output_of(*as_root, "apt-get", "update")
+            output_of(*as_root, "apt-get", "install", "-y", "--no-install-recommends", "pgloader")
+        # Debian's build reports an older version than it is.
+        return output_of("dpkg-query", "--show", "pgloader").expandtabs(1).strip()
+
+    def load(self, source, target):
+        (target.folder / "job.load").write_text(f"""
+            LOAD DATABASE FROM {source.database.url} INTO {target.url}
+            WITH create tables, create no indexes, workers = {2 * CORES}, concurrency = {CORES},
+                multiple readers per thread, rows per range = 50000, batch rows = 10000, prefetch rows = 10000
+            ALTER SCHEMA '{source.database.name}' RENAME TO 'public'
+            AFTER LOAD DO $$ ALTER TABLE {source.shape.name} ADD PRIMARY KEY ({source.shape.key}) $$;
+        """)
+        return self.run(source, target, "pgloader", "--root-dir", target.folder, "job.load")
+
+
+class Ingestr(Peer):
+    name = "ingestr"
+    settings = (
+        "`append` straight into the final table, read in key ranges, with no load timestamp; builds the key. "
+        "The last release with the program in its wheel; later ones download it from elsewhere, and were not run"
+    )
+    requirements = ["ingestr==1.1.22"]
+
+    def load(self, source, target):
+        table = source.shape.name
+        command = [self.venv / "bin/ingestr", "ingest", "--yes", "--progress", "log", "--no-load-timestamp"]
+        command += ["--source-uri", source.database.url, "--source-table", f"{source.database.name}.{table}"]
+        command += ["--dest-uri", f"{target.url}?sslmode=disable", "--dest-table", f"public.{table}"]
+        command += ["--incremental-strategy", "append"]
+        command += ["--extract-partition-by", source.shape.key, "--extract-parallelism", str(CORES)]
+        return self.run(source, target, *command)
+
+
+class Sling(Peer):
+    name = "Sling"
+    settings = (
+        "`full-refresh` straight into the final table; builds no key. The last release with the program in a wheel; "
+        "later ones download it from elsewhere, and were not run"
+    )
+    requirements = ["sling-linux-amd64==1.4.11"]
+
+    def load(self, source, target):
+        table = source.shape.name
+        command = [next(self.venv.glob("lib/*/site-packages/*/bin/sling-linux-amd64")), "run", "--mode", "full-refresh"]
+        command += ["--src-conn", source.database.url, "--src-stream", f"{source.database.name}.{table}"]
+        command += ["--tgt-conn", f"{target.url}?sslmode=disable", "--tgt-object", f"public.{table}"]
+        return self.run(source, target, *command, SLING_DIRECT_INSERT="true", SLING_PROCESS_BW="false")
+
+
+class Dlt(Peer):
+    name = "dlt"
+    settings = "ConnectorX as an Arrow stream, Parquet files, loaded through ADBC; builds no key"
+    requirements = [
+        "dlt[postgres,sql-database]==1.31.0",
+        "connectorx==0.4.6",
+        "pyarrow==27.0.0",
+        "adbc-driver-postgresql==1.13.0",
+        "pymysql==1.2.4",
+    ]
+
+    def load(self, source, target):
+        script = Path(__file__).with_name("dlt_load.py")
+        command = [self.venv / "bin/python", script, source.database.url, target.url, source.shape.name]
+        return self.run(source, target, *command, DLT_DATA_DIR=str(target.folder))
+
+
+class Dbt(Peer):
+    name = "dbt snapshot, with its load"
+    settings = (
+        "`check` strategy on all columns, `hard_deletes: invalidate`, after `mariadb | psql` into a table with no key. "
+        "dbt-core 1.12 downloads a parser from elsewhere as it installs, and was not run"
+    )
+    requirements = ["dbt-core==1.11.17", "dbt-postgres==1.11.0"]
+    is_open = "dbt_valid_to IS NULL"
+    script = """
+        mariadb --no-defaults --protocol tcp --host 127.0.0.1 --user "$SOURCE_USER" --default-character-set utf8mb4 \
+            --batch --quick --skip-column-names --execute "SELECT * FROM $SOURCE_DATABASE.$TABLE" |
+            "$PSQL" "$TARGET" --no-psqlrc --single-transaction --command "TRUNCATE $TABLE" \
+                --command "COPY $TABLE FROM STDIN (NULL 'NULL', FREEZE)" --command "ANALYZE $TABLE"
+        exec "$DBT" snapshot --profiles-dir . --no-version-check --no-write-json
+    """
+
+    def snapshot(self, source, target):
+        if not (target.folder / "dbt_project.yml").exists():
+            self._create_project(source.shape, target)
+        server = source.database.server
+        variables = {
+            "MYSQL_TCP_PORT": str(server.port),
+            "MYSQL_PWD": server.password,
+            "SOURCE_USER": server.user,
+            "SOURCE_DATABASE": source.database.name,
+            "TABLE": source.shape.name,
+            "TARGET": target.url,
+            "PSQL": target.server.program("psql"),
+            "DBT": str(self.venv / "bin/dbt"),
+        }
+        return self.run(source, target, "bash", "-eo", "pipefail", "-c", self.script, **variables)
+
+    def _create_project(self, shape, target):
+        target.execute(target.create_table(shape, shape.name, keyed=False))
+        server = target.server
+        output = {"type": "postgres", "host": server.host, "port": server.port, "dbname": target.name}
+        output |= {"user": server.user, "password": server.password, "schema": "public", "threads": CORES}
+        config = {"unique_key": shape.key, "strategy": "check", "check_cols": "all", "hard_deletes": "invalidate"}
+        files = {
+            "dbt_project.yml": {"name": "bench", "profile": "bench"},
+            "profiles.yml": {"bench": {"target": "main", "outputs": {"main": output}}},
+            "snapshots/history.yml": {
+                "sources": [{"name": "public", "tables": [{"name": shape.name}]}],
+                "snapshots": [
+                    {"name": f"{shape.name}_history", "relation": f"source('public', '{shape.name}')", "config": config}
+                ],
+            },
+        }
+        (target.folder / "snapshots").mkdir()
+        for name, content in files.items():
+            (target.folder / name).write_text(json.dumps(content))  # JSON is YAML
