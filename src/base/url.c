@@ -1,0 +1,101 @@
+#include "base/url.h"
+
+#include "base/text.h"
+
+bool is_url(const char *text)
+{
+    return g_uri_peek_scheme(text) != NULL;
+}
+
+// People type passwords unescaped, so the login ends at the last @ that is not part of an option.
+static const char *find_login_end(const char *rest)
+{
+    g_autoptr(GRegex) options = g_regex_new("(^|@)[^@/?]*(/[^@/?]*)?\\?[a-z_]+=", 0, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    int start = 0, end = (int)strlen(rest);
+    if (g_regex_match(options, rest, 0, &match))
+        g_match_info_fetch_pos(match, 0, &start, &end);
+    return g_strrstr_len(rest, end, "@");
+}
+
+// A percent sign that starts no escape stands for itself.
+static char *unescape(const char *start, const char *end)
+{
+    char *text = g_uri_unescape_segment(start, end, NULL);
+    return text ? text : g_strndup(start, end - start);
+}
+
+static bool parse_server(Url *url, const char *rest, GError **error)
+{
+    const char *login_end = find_login_end(rest);
+    if (login_end) {
+        const char *colon = memchr(rest, ':', login_end - rest);
+        url->user = unescape(rest, colon ? colon : login_end);
+        url->password = colon ? unescape(colon + 1, login_end) : NULL;
+        rest = login_end + 1;
+    }
+    g_autofree char *bare = g_strconcat("x://", rest, NULL);
+    g_autoptr(GUri) uri = g_uri_parse(bare, G_URI_FLAGS_ENCODED_QUERY | G_URI_FLAGS_PARSE_RELAXED, NULL);
+    if (uri && g_uri_get_query(uri))
+        url->options = g_uri_parse_params(g_uri_get_query(uri), -1, "&", G_URI_PARAMS_NONE, NULL);
+    if (!uri || (g_uri_get_query(uri) && !url->options))
+        return fail(error, ERR_CONFIG, "the URL is malformed; write %s://user:password@host:port/database?name=value",
+                    url->scheme);
+    const char *host = g_uri_get_host(uri), *path = g_uri_get_path(uri);
+    url->host = host && *host ? g_strdup(host) : NULL;
+    url->port = MAX(g_uri_get_port(uri), 0);
+    url->path = g_strdup(path + (*path == '/'));
+    return true;
+}
+
+Url *url_parse(const char *text, const char *folder, GError **error)
+{
+    g_autoptr(Url) url = g_new0(Url, 1);
+    url->scheme = g_uri_parse_scheme(text);
+    if (!url->scheme)
+        return fail_null(error, ERR_CONFIG, "not a URL; write mysql://..., postgres://... or sqlite:PATH");
+    const char *rest = text + strlen(url->scheme) + 1;
+    bool has_slashes = g_str_has_prefix(rest, "//");
+    if (has_slashes && !g_str_equal(url->scheme, "sqlite")) {
+        if (!parse_server(url, rest + 2, error))
+            return NULL;
+    } else {
+        rest += has_slashes ? 2 : 0;
+        url->path = *rest ? g_canonicalize_filename(rest, folder) : g_strdup("");
+    }
+    if (!url->options)
+        url->options = g_hash_table_new(g_str_hash, g_str_equal);
+    return g_steal_pointer(&url);
+}
+
+void url_free(Url *url)
+{
+    if (!url)
+        return;
+    g_free(url->scheme);
+    g_free(url->user);
+    g_free(url->password);
+    g_free(url->host);
+    g_free(url->path);
+    g_clear_pointer(&url->options, g_hash_table_unref);
+    g_free(url);
+}
+
+const char *url_option(const Url *url, const char *name)
+{
+    return g_hash_table_lookup(url->options, name);
+}
+
+bool url_check_options(const Url *url, const char *const *known, GError **error)
+{
+    g_autofree const char **names = (const char **)g_hash_table_get_keys_as_array(url->options, NULL);
+    for (const char **name = names; *name; name++)
+        if (!g_strv_contains(known, *name))
+            return fail(error, ERR_CONFIG, "a %s URL has no option \"%s\"; did you mean \"%s\"?", url->scheme, *name,
+                        nearest_word(*name, known));
+    const char *mode = url_option(url, "sslmode");
+    const char *const modes[] = {"disable", "allow", "prefer", "require", "verify-ca", "verify-full", NULL};
+    if (mode && !g_strv_contains(modes, mode))
+        return fail(error, ERR_CONFIG, "sslmode is one of disable, allow, prefer, require, verify-ca, verify-full");
+    return true;
+}

@@ -1,0 +1,21 @@
+// Where a source or target is: scheme://user:password@host:port/path?options, or scheme:PATH.
+#pragma once
+
+#include "base/error.h"
+
+typedef struct {
+    char *scheme;
+    char *user, *password, *host; // NULL when absent
+    int port;                     // 0 when absent
+    char *path;                   // a database name, or an absolute file name
+    GHashTable *options;
+} Url;
+
+// A relative file name starts at `folder`. Errors never repeat the text, which may hold a password.
+Url *url_parse(const char *text, const char *folder, GError **error);
+void url_free(Url *url);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Url, url_free)
+
+bool is_url(const char *text);
+const char *url_option(const Url *url, const char *name);
+bool url_check_options(const Url *url, const char *const *known, GError **error);

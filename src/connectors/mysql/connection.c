@@ -1,0 +1,254 @@
+// Connecting, running statements, and what the server's errors mean.
+#include "base/text.h"
+#include "connectors/mysql/mysql.h"
+
+#include <errmsg.h>
+#include <mysqld_error.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+
+#define DIALECT(collation) \
+    { \
+        .quote = '`', .backslash_escapes = true, .bytes_literal = "X'{0}'", .begin = "START TRANSACTION", \
+        .share_lock = "LOCK IN SHARE MODE", .stage_drop = "DROP TEMPORARY TABLE {0}", .stage_join = "STRAIGHT_JOIN", \
+        .update = "UPDATE {1} AS s STRAIGHT_JOIN {0} AS t ON {2} SET {3}", .assign = "t.{0} = s.{0}", \
+        .remove = "DELETE t FROM {1} AS s STRAIGHT_JOIN {0} AS t ON {2}", \
+        .same_text = "CAST(t.{0} AS BINARY) = CAST(s.{0} AS BINARY)", .rename = "RENAME TABLE {0} TO {1}", \
+        .add_alteration = my_add_alteration, .table_options = "ENGINE=InnoDB DEFAULT CHARSET=utf8mb4", \
+        .text_index_prefix = "(100)", .exact_collation = (collation), .add_read = my_add_read, \
+        .add_type = my_add_type, .add_comment = my_add_comment, \
+    }
+
+static const Dialect mysql_dialect = DIALECT("utf8mb4_0900_bin"), mariadb_dialect = DIALECT("utf8mb4_nopad_bin");
+
+bool my_fail_with(unsigned number, const char *message, GError **error)
+{
+    static const char GRANT[] = "GRANT this user SELECT on source tables, and in a target database SELECT, INSERT, "
+                                "UPDATE, DELETE, CREATE, ALTER, DROP, INDEX and CREATE TEMPORARY TABLES";
+    static const char SPACE[] = "free some space on the server's disk, and run again";
+    static const char PACKET[] = "raise the server's max_allowed_packet";
+    static const char RETYPE[] = "give the column a `type:` that holds the value";
+    static const char ADDRESS[] = "check that the server is running, and the URL's host and port";
+    enum { ER_CONNECTION_WAS_KILLED = 1927, ER_CLIENT_WAS_IDLE = 4031 };
+    static const struct {
+        unsigned number;
+        ErrorCode code;
+        const char *remedy;
+    } known[] = {
+        {CR_CONNECTION_ERROR, ERR_TRANSIENT, ADDRESS},
+        {CR_CONN_HOST_ERROR, ERR_TRANSIENT, ADDRESS},
+        {CR_UNKNOWN_HOST, ERR_TRANSIENT, ADDRESS},
+        {CR_SSL_CONNECTION_ERROR, ERR_TRANSIENT, "check the URL's sslmode and sslrootcert"},
+        {CR_SERVER_GONE_ERROR, ERR_TRANSIENT},
+        {CR_SERVER_LOST, ERR_TRANSIENT},
+        {CR_SERVER_LOST_EXTENDED, ERR_TRANSIENT},
+        {CR_ERR_NET_READ, ERR_TRANSIENT},
+        {CR_ERR_NET_WRITE, ERR_TRANSIENT},
+        {ER_NET_READ_ERROR, ERR_TRANSIENT},
+        {ER_NET_READ_INTERRUPTED, ERR_TRANSIENT},
+        {ER_NET_ERROR_ON_WRITE, ERR_TRANSIENT},
+        {ER_NET_WRITE_INTERRUPTED, ERR_TRANSIENT},
+        {ER_CON_COUNT_ERROR, ERR_TRANSIENT},
+        {ER_SERVER_SHUTDOWN, ERR_TRANSIENT},
+        {ER_QUERY_INTERRUPTED, ERR_TRANSIENT},
+        {ER_CONNECTION_WAS_KILLED, ERR_TRANSIENT},
+        {ER_CLIENT_WAS_IDLE, ERR_TRANSIENT},
+        {ER_LOCK_DEADLOCK, ERR_TRANSIENT},
+        {ER_LOCK_WAIT_TIMEOUT, ERR_TRANSIENT},
+        {ER_TABLE_DEF_CHANGED, ERR_TRANSIENT},
+        {ER_ACCESS_DENIED_ERROR, ERR_FAILED, "check the URL's user and password, or ~/.my.cnf"},
+        {ER_BAD_DB_ERROR, ERR_FAILED, "check the URL, or CREATE DATABASE first"},
+        {ER_DBACCESS_DENIED_ERROR, ERR_FAILED, GRANT},
+        {ER_TABLEACCESS_DENIED_ERROR, ERR_FAILED, GRANT},
+        {ER_COLUMNACCESS_DENIED_ERROR, ERR_FAILED, GRANT},
+        {ER_DISK_FULL, ERR_FAILED, SPACE},
+        {ER_RECORD_FILE_FULL, ERR_FAILED, SPACE},
+        {ER_NET_PACKET_TOO_LARGE, ERR_FAILED, PACKET},
+        {ER_WARN_ALLOWED_PACKET_OVERFLOWED, ERR_FAILED, PACKET},
+        {ER_DUP_ENTRY, ERR_DATA, "remove the duplicate key, or set `key:` to columns that are unique"},
+        {WARN_DATA_TRUNCATED, ERR_DATA, RETYPE},
+        {ER_WARN_DATA_OUT_OF_RANGE, ERR_DATA, RETYPE},
+        {ER_TRUNCATED_WRONG_VALUE_FOR_FIELD, ERR_DATA, RETYPE},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(known); i++)
+        if (known[i].number == number)
+            return fail(error, known[i].code, "MySQL: %s%s%s", message, known[i].remedy ? "; " : "",
+                        known[i].remedy ? known[i].remedy : "");
+    return fail(error, ERR_FAILED, "MySQL: %s (error %u)", message, number);
+}
+
+bool my_fail(Mysql *my, GError **error)
+{
+    return my_fail_with(mysql_errno(my->conn), mysql_error(my->conn), error);
+}
+
+bool my_fail_statement(MYSQL_STMT *statement, GError **error)
+{
+    return my_fail_with(mysql_stmt_errno(statement), mysql_stmt_error(statement), error);
+}
+
+MYSQL_STMT *my_prepare(Mysql *my, Sql *sql, GError **error)
+{
+    g_autoptr(MYSQL_STMT) statement = mysql_stmt_init(my->conn);
+    if (mysql_stmt_prepare(statement, sql_text(sql), sql->text.size) == 0)
+        return g_steal_pointer(&statement);
+    my_fail_statement(statement, error);
+    return NULL;
+}
+
+static Rows *query(Db *db, Sql *sql, int64_t *changed, GError **error)
+{
+    Mysql *my = (Mysql *)db;
+    bool failed = mysql_real_query(my->conn, sql_text(sql), sql->text.size) != 0;
+    g_autoptr(MYSQL_RES) result = failed ? NULL : mysql_store_result(my->conn);
+    if (failed || (!result && mysql_field_count(my->conn))) {
+        my_fail(my, error);
+        return NULL;
+    }
+    *changed = (int64_t)mysql_affected_rows(my->conn);
+    Rows *rows = rows_new((int)mysql_field_count(my->conn));
+    for (MYSQL_ROW row; result && (row = mysql_fetch_row(result));)
+        for (int i = 0; i < rows->width; i++)
+            rows_add_cell(rows, row[i], mysql_fetch_lengths(result)[i]);
+    return rows;
+}
+
+static bool try_lock(Db *db, uint64_t name, bool *locked, GError **error)
+{
+    g_autoptr(Rows) rows =
+        db_query(db, error, "SELECT GET_LOCK(CONCAT('tidemark ', {}), 0)", SQL_NUMBER((int64_t)(name >> 1)));
+    *locked = rows && rows_number(rows, 0, 0);
+    return rows != NULL;
+}
+
+static void disconnect(Db *db)
+{
+    Mysql *my = (Mysql *)db;
+    mysql_close(my->conn);
+    for (guint i = 0; i < my->pending->len; i++)
+        batch_free(g_array_index(my->pending, Pending, i).rows);
+    g_array_unref(my->pending);
+    buffer_clear(&my->outgoing);
+    g_free(my);
+}
+
+static const DbOps ops = {
+    .query = query,
+    .select = my_select,
+    .append = my_append,
+    .flush = my_flush,
+    .list = my_list,
+    .describe = my_describe,
+    .describe_query = my_describe_query,
+    .indexes = my_indexes,
+    .fit = my_fit,
+    .open_view = my_open_view,
+    .find_bounds = my_find_bounds,
+    .try_lock = try_lock,
+    .close = disconnect,
+};
+
+bool my_check_url(const Url *url, GError **error)
+{
+    static const char *const known[] = {"sslmode", "sslrootcert", "sslcert", "sslkey", "socket", NULL};
+    if (!*url->path)
+        return fail(error, ERR_CONFIG, "the URL names no database; write %s://user@host/database", url->scheme);
+    if (g_strcmp0(url_option(url, "sslmode"), "verify-ca") == 0 && !url_option(url, "sslrootcert"))
+        return fail(error, ERR_CONFIG, "sslmode=verify-ca needs the authority's certificate; add sslrootcert=FILE");
+    return url_check_options(url, known, error);
+}
+
+// As in libpq, an authority's certificate is checked whenever one is given, and the host only under verify-full.
+static void ask_for_tls(MYSQL *conn, const Url *url, const char *mode)
+{
+    const my_bool yes = 1;
+    const char *const files[] = {url_option(url, "sslrootcert"), url_option(url, "sslcert"), url_option(url, "sslkey")};
+    const enum mysql_option options[] = {MYSQL_OPT_SSL_CA, MYSQL_OPT_SSL_CERT, MYSQL_OPT_SSL_KEY};
+    mysql_options(conn, MYSQL_OPT_SSL_ENFORCE, &yes);
+    for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
+        if (files[i])
+            mysql_options(conn, options[i], files[i]);
+    if (g_str_equal(mode, "verify-full"))
+        mysql_options(conn, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &yes);
+}
+
+// A server that vanishes without a word is noticed in a minute and a half.
+static void keep_alive(int socket)
+{
+    const int settings[][3] = {{SOL_SOCKET, SO_KEEPALIVE, 1},
+                               {IPPROTO_TCP, TCP_KEEPIDLE, 30},
+                               {IPPROTO_TCP, TCP_KEEPINTVL, 10},
+                               {IPPROTO_TCP, TCP_KEEPCNT, 6}};
+    for (size_t i = 0; i < G_N_ELEMENTS(settings); i++)
+        setsockopt(socket, settings[i][0], settings[i][1], &settings[i][2], sizeof(int));
+}
+
+static bool dial(Mysql *my, DbRole role, GError **error)
+{
+    const Url *url = my->url;
+    const char *mode = url_option(url, "sslmode"), *socket = url_option(url, "socket");
+    const unsigned timeout_seconds = 10, tcp = MYSQL_PROTOCOL_TCP, loads = role == DB_TARGET;
+    const size_t packet_bytes = 1 << 30;
+    mysql_options(my->conn, MYSQL_READ_DEFAULT_GROUP, "tidemark");
+    mysql_options(my->conn, MYSQL_SET_CHARSET_NAME, "utf8mb4");
+    mysql_options(my->conn, MYSQL_OPT_CONNECT_TIMEOUT, &timeout_seconds);
+    mysql_options(my->conn, MYSQL_OPT_MAX_ALLOWED_PACKET, &packet_bytes);
+    mysql_options(my->conn, MYSQL_OPT_LOCAL_INFILE, &loads);
+    my_serve_loads(my);
+    if (url->port && !socket) // or "localhost" would mean the default socket, whatever the port
+        mysql_options(my->conn, MYSQL_OPT_PROTOCOL, &tcp);
+    mode = mode ? mode : "prefer";
+    bool required = g_str_equal(mode, "require") || g_str_has_prefix(mode, "verify");
+    if (required || g_str_equal(mode, "prefer"))
+        ask_for_tls(my->conn, url, mode);
+    if (!mysql_real_connect(my->conn, socket ? "localhost" : url->host, url->user, url->password, url->path, url->port,
+                            socket, CLIENT_FOUND_ROWS))
+        return my_fail(my, error);
+    // The library carries on in plain text when the server offers nothing else.
+    if (required && !mysql_get_ssl_cipher(my->conn))
+        return fail(error, ERR_FAILED,
+                    "MySQL: the server offers no TLS, which sslmode=%s requires; give the server a certificate", mode);
+    keep_alive(mysql_get_socket(my->conn));
+    return true;
+}
+
+static bool start_session(Mysql *my, GError **error)
+{
+    Db *db = &my->base;
+    my->is_mariadb = strstr(mysql_get_server_info(my->conn), "MariaDB");
+    db->dialect = my->is_mariadb ? &mariadb_dialect : &mysql_dialect;
+    // Strict, but able to hold every date that a source can. The timeouts allow for a slow other end.
+    if (!db_run(db, error,
+                "SET NAMES utf8mb4, time_zone = '+00:00', autocommit = 1, net_write_timeout = 86400, "
+                "net_read_timeout = 86400, wait_timeout = 604800, sql_select_limit = 18446744073709551615, "
+                "sql_safe_updates = 0, max_error_count = 64, "
+                "sql_mode = 'STRICT_ALL_TABLES,ALLOW_INVALID_DATES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION' "
+                "/*M! , max_statement_time = 0 */ /*M!101000 , explicit_defaults_for_timestamp = 1 */ "
+                "/*!50708 , max_execution_time = 0 */ /*!80003 , information_schema_stats_expiry = 0 */"))
+        return false;
+    g_autoptr(Rows) server =
+        db_query(db, error,
+                 "SELECT @@local_infile, @@max_allowed_packet, @@lower_case_table_names, "
+                 "CONCAT_WS(':', @@hostname, @@port, @@datadir /*!50700 , @@server_uuid */)");
+    if (!server)
+        return false;
+    my->loads_files = rows_number(server, 0, 0);
+    my->max_packet_bytes = rows_number(server, 0, 1);
+    db->folds_names = rows_number(server, 0, 2);
+    db->place.name = g_intern_string(my->url->path);
+    db->place.location = intern_printf("mysql://%s:%u/%s", my->conn->host, my->conn->port, db->place.name);
+    db->place.identity = intern_printf("%s/%s", rows_text(server, 0, 3), db->place.name);
+    return true;
+}
+
+Db *my_connect(const Url *url, DbRole role, GError **error)
+{
+    Mysql *my = g_new(Mysql, 1);
+    *my = (Mysql){.base = {&ops}, .conn = mysql_init(NULL), .url = url};
+    my->pending = g_array_new(FALSE, FALSE, sizeof(Pending));
+    if (dial(my, role, error) && start_session(my, error))
+        return &my->base;
+    disconnect(&my->base);
+    return NULL;
+}

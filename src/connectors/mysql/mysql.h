@@ -1,0 +1,65 @@
+// The connector for MySQL and MariaDB. Only the first two functions are for use outside this folder.
+#pragma once
+
+#include "sql/db.h"
+
+#include <mysql.h>
+
+bool my_check_url(const Url *url, GError **error);
+Db *my_connect(const Url *url, DbRole role, GError **error);
+
+// Rows that wait for one table, so that each statement carries many.
+typedef struct {
+    const Table *table;
+    Batch *rows;
+} Pending;
+
+typedef struct {
+    Db base;
+    MYSQL *conn;
+    const Url *url;
+    bool is_mariadb;
+    bool loads_files; // the server allows LOAD DATA LOCAL
+    int64_t max_packet_bytes;
+    GArray *pending;
+    const Batch *loading; // what the server gets when it asks for a file
+    size_t loaded_rows, sent_bytes;
+    Buffer outgoing;
+} Mysql;
+
+static inline void my_statement_free(MYSQL_STMT *statement)
+{
+    mysql_stmt_close(statement);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(MYSQL_STMT, my_statement_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(MYSQL_RES, mysql_free_result)
+
+// connection.c
+bool my_fail_with(unsigned number, const char *message, GError **error);
+bool my_fail(Mysql *my, GError **error);
+bool my_fail_statement(MYSQL_STMT *statement, GError **error);
+MYSQL_STMT *my_prepare(Mysql *my, Sql *sql, GError **error);
+
+// catalog.c
+Rows *my_list(Db *db, GError **error);
+bool my_describe(Db *db, Table *table, GHashTable *others, GError **error);
+bool my_describe_query(Db *db, Sql *query, Table *table, GError **error);
+Rows *my_indexes(Db *db, const Table *table, GError **error);
+int my_open_view(Db **dbs, int count, const Table *table, Sql *from, GError **error);
+bool my_find_bounds(Db *db, const Table *table, int count, GPtrArray *bounds, GError **error);
+
+// types.c; `collation` is NULL where there is none, or for UTF-8
+Type my_type_parse(const char *declaration, const char *collation);
+// Whether text that stands for a number would be taken to mean something else.
+bool my_needs_number(const Type *type);
+bool my_fit(Db *db, Table *table, GError **error);
+void my_add_read(Sql *sql, const char *qualifier, const Column *column);
+void my_add_type(Sql *sql, const Column *column, bool is_key);
+bool my_add_alteration(Sql *sql, const Column *column, const Column *was, Sql *definition);
+void my_add_comment(Sql *sql, const char *comment);
+
+// read.c, load.c
+Scan *my_select(Db *db, Sql *sql, const Table *table, GError **error);
+void my_serve_loads(Mysql *my);
+bool my_append(Db *db, const Table *table, const Batch *rows, GError **error);
+bool my_flush(Db *db, GError **error);

@@ -1,0 +1,176 @@
+// What the server holds, and consistent views of it.
+#include "base/text.h"
+#include "connectors/postgres/postgres.h"
+
+enum { FIRST_CUSTOM_OID = 10000 };
+
+// A table's restriction is this, or else the ids of the tables in its tree whose rows it takes.
+static const char ONLY_ITS_OWN_ROWS[] = "only";
+
+Rows *pg_list(Db *db, GError **error)
+{
+    return db_query(db, error,
+                    "SELECT relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = {} "
+                    "AND relkind IN ('r', 'p') AND NOT relispartition AND NOT EXISTS (SELECT FROM pg_depend "
+                    "WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e') ORDER BY 1",
+                    SQL_STRING(db->schema));
+}
+
+// A domain counts as its base type.
+static bool resolve_type(Db *db, int64_t oid, const char *declaration, Type *type, GError **error)
+{
+    if (oid < FIRST_CUSTOM_OID) {
+        *type = pg_type_parse(declaration);
+        return true;
+    }
+    g_autoptr(Rows) base = db_query(
+        db, error, "SELECT typbasetype, format_type(typbasetype, typtypmod) FROM pg_type WHERE oid = {} AND typtype = 'd'",
+        SQL_NUMBER(oid));
+    *type = pg_type_opaque();
+    return base && (!base->count || resolve_type(db, rows_number(base, 0, 0), rows_text(base, 0, 1), type, error));
+}
+
+// Walks the tree of partitions or heirs, stopping at those that the job reads by themselves.
+static bool describe_tree(Db *db, Table *table, int64_t oid, GHashTable *others, GError **error)
+{
+    g_autoptr(Rows) tree = db_query(
+        db, error,
+        "WITH RECURSIVE tree(id, parent, depth) AS (SELECT {}::oid, 0::oid, 0 UNION "
+        "SELECT inhrelid, id, depth + 1 FROM pg_inherits JOIN tree ON inhparent = id) "
+        "SELECT id, parent, nspname, relname, relispartition::int, pg_relation_size(id) / 100 FROM tree "
+        "JOIN pg_class c ON c.oid = id JOIN pg_namespace n ON n.oid = relnamespace ORDER BY depth",
+        SQL_NUMBER(oid));
+    if (!tree)
+        return false;
+    g_autoptr(GHashTable) taken = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GString) ids = g_string_new(NULL);
+    bool leaves_some = false;
+    table->row_estimate = 0;
+    for (int row = 0; row < tree->count; row++) {
+        const char *schema = rows_text(tree, row, 2), *name = rows_text(tree, row, 3);
+        g_autofree char *qualified = g_strconcat(schema, ".", name, NULL);
+        bool read_apart = others && !rows_number(tree, row, 4) &&
+                          (g_hash_table_contains(others, qualified) ||
+                           (g_str_equal(schema, db->schema) && g_hash_table_contains(others, name)));
+        if (row && (read_apart || !g_hash_table_contains(taken, rows_text(tree, row, 1)))) {
+            leaves_some = true;
+        } else if (g_hash_table_add(taken, (char *)rows_text(tree, row, 0))) {
+            g_string_append_printf(ids, "%s%s", row ? ", " : "", rows_text(tree, row, 0));
+            table->row_estimate += rows_number(tree, row, 5);
+        }
+    }
+    if (leaves_some)
+        table->restriction = g_hash_table_size(taken) == 1 ? ONLY_ITS_OWN_ROWS : g_intern_string(ids->str);
+    return true;
+}
+
+void pg_add_restricted(Sql *from, Sql *condition, const Table *table)
+{
+    bool only = table->restriction == ONLY_ITS_OWN_ROWS;
+    sql_add(from, "{}{}", SQL_VERBATIM(only ? "ONLY " : ""), SQL_TABLE(table));
+    if (!only)
+        sql_add(condition, "tableoid IN ({})", SQL_VERBATIM(table->restriction));
+}
+
+bool pg_describe(Db *db, Table *table, GHashTable *others, GError **error)
+{
+    g_autoptr(Rows) rows = db_query(
+        db, error,
+        "SELECT attname, atttypid, format_type(atttypid, atttypmod), attnotnull::int, col_description(c.oid, attnum), "
+        "c.oid, relkind, relhassubclass::int, obj_description(c.oid, 'pg_class'), "
+        "(pg_relation_size(c.oid) / 8192 * CASE WHEN relpages > 0 AND reltuples > 0 THEN reltuples / relpages "
+        "ELSE 80 END)::int8 FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace "
+        "JOIN pg_attribute ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped "
+        "WHERE nspname = {} AND relname = {}::text AND relkind IN ('r', 'p', 'v', 'm', 'f') ORDER BY attnum",
+        SQL_STRING(table->schema ? table->schema : db->schema), SQL_STRING(table->name));
+    if (!rows || !rows->count)
+        return rows != NULL;
+    for (int row = 0; row < rows->count; row++) {
+        Column column = {rows_text(rows, row, 0), rows_text(rows, row, 4), .not_null = rows_number(rows, row, 3)};
+        if (!resolve_type(db, rows_number(rows, row, 1), rows_text(rows, row, 2), &column.type, error))
+            return false;
+        table_add(table, column);
+    }
+    table->comment = g_intern_string(rows_text(rows, 0, 8));
+    if (strchr("rp", *rows_text(rows, 0, 6)))
+        table->row_estimate = rows_number(rows, 0, 9);
+    else
+        table->unwritable = "it is a view or a foreign table";
+    return !rows_number(rows, 0, 7) || describe_tree(db, table, rows_number(rows, 0, 5), others, error);
+}
+
+bool pg_describe_query(Db *db, Sql *query, Table *table, GError **error)
+{
+    Postgres *pg = (Postgres *)db;
+    g_autoptr(PGresult) prepared = PQprepare(pg->conn, "", sql_text(query), 0, NULL);
+    if (PQresultStatus(prepared) != PGRES_COMMAND_OK)
+        return pg_fail(pg, prepared, error);
+    g_autoptr(PGresult) shape = PQdescribePrepared(pg->conn, "");
+    if (PQresultStatus(shape) != PGRES_COMMAND_OK)
+        return pg_fail(pg, shape, error);
+    for (int i = 0; i < PQnfields(shape); i++) {
+        Column column = {PQfname(shape, i)};
+        g_autoptr(Rows) name =
+            db_query(db, error, "SELECT format_type({}, {})", SQL_NUMBER(PQftype(shape, i)), SQL_NUMBER(PQfmod(shape, i)));
+        if (!name || !resolve_type(db, PQftype(shape, i), rows_text(name, 0, 0), &column.type, error))
+            return false;
+        table_add(table, column);
+    }
+    return true;
+}
+
+Rows *pg_indexes(Db *db, const Table *table, GError **error)
+{
+    g_autoptr(Sql) name = db_sql(db);
+    sql_add(name, "{}", SQL_TABLE(table));
+    return db_query(db, error,
+                    "SELECT indexrelid, indisprimary::int + indisunique::int, "
+                    "(SELECT attname FROM pg_attribute WHERE attrelid = indrelid AND attnum = indkey[place]) "
+                    "FROM pg_index, generate_series(0, indnkeyatts - 1) place "
+                    "WHERE indrelid = {}::regclass AND indisvalid AND indpred IS NULL "
+                    "ORDER BY 2 DESC, indnkeyatts, indkey::text, indexrelid, place",
+                    SQL_STRING(sql_text(name)));
+}
+
+// Locks come before snapshots throughout: a table that is rewritten after a snapshot is taken looks empty to it.
+int pg_open_view(Db **dbs, int count, const Table *table, Sql *from, GError **error)
+{
+    g_autoptr(Rows) snapshot = NULL;
+    if (count > 1 && !table->unwritable) {
+        snapshot = db_query(dbs[0], NULL,
+                            "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; LOCK {} IN ACCESS SHARE MODE; "
+                            "SELECT pg_export_snapshot()",
+                            SQL_PART(from));
+        if (!snapshot && !db_run(dbs[0], error, "ROLLBACK"))
+            return 0;
+    }
+    if (!snapshot)
+        return db_run(dbs[0], error, "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY; SELECT FROM {} LIMIT 0",
+                      SQL_PART(from));
+    // NOWAIT, or a connection could queue behind an ALTER that waits for the first.
+    for (int joined = 1; joined < count; joined++)
+        if (!db_run(dbs[joined], NULL,
+                    "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT {}; "
+                    "LOCK {} IN ACCESS SHARE MODE NOWAIT",
+                    SQL_STRING(rows_text(snapshot, 0, 0)), SQL_PART(from)))
+            return db_run(dbs[joined], error, "ROLLBACK") ? joined : 0;
+    return count;
+}
+
+// Ranges of pages need no key and no index. Servers before 14 would read the whole table for each.
+bool pg_find_bounds(Db *db, const Table *table, int count, GPtrArray *bounds, GError **error)
+{
+    if (PQserverVersion(((Postgres *)db)->conn) < 140000)
+        return true;
+    g_autoptr(Sql) name = db_sql(db);
+    sql_add(name, "{}", SQL_TABLE(table));
+    g_autoptr(Rows) size = db_query(db, error,
+                                    "SELECT max(pg_relation_size(id)) / current_setting('block_size')::int FROM "
+                                    "(SELECT relid FROM pg_partition_tree({0}) UNION SELECT {0}::regclass) tree(id)",
+                                    SQL_STRING(sql_text(name)));
+    for (int i = 1; size && i < count; i++) {
+        g_autofree char *place = g_strdup_printf("(%" G_GINT64_FORMAT ",0)", rows_number(size, 0, 0) * i / count);
+        g_ptr_array_add(bounds, filter_compare("ctid", FILTER_BELOW, value_text(place)));
+    }
+    return size != NULL;
+}

@@ -1,0 +1,11 @@
+// Every connector, by URL scheme.
+#pragma once
+
+#include "base/url.h"
+#include "model/target.h"
+
+// Checks the scheme and the options, without connecting.
+bool connector_check(const Url *url, GError **error);
+Source *source_open(const Url *url, GError **error);
+// With TARGET_READ nothing is created, not even a missing file.
+Target *target_open(const Url *url, TargetMode mode, GError **error);

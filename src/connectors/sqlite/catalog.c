@@ -1,0 +1,77 @@
+// What a file holds.
+#include "connectors/sqlite/sqlite.h"
+
+enum { COUNTED_ROWS = 100001 };
+
+// Virtual tables and the tables behind them are derived data, and are left to be named.
+Rows *lite_list(Db *db, GError **error)
+{
+    return db_query(db, error,
+                    "SELECT name FROM pragma_table_list WHERE schema = 'main' AND type = 'table' "
+                    "AND name NOT LIKE 'sqlite\\_%' ESCAPE '\\' ORDER BY 1");
+}
+
+// SQLite keeps no count. Small tables are counted; of large ones, the span of row ids is a guess.
+static bool estimate_rows(Db *db, Table *table, GError **error)
+{
+    g_autoptr(Rows) counted =
+        db_query(db, error, "SELECT count(*) FROM (SELECT 1 FROM {} LIMIT {})", SQL_TABLE(table), SQL_NUMBER(COUNTED_ROWS));
+    if (!counted)
+        return false;
+    table->row_estimate = rows_number(counted, 0, 0);
+    if (table->row_estimate < COUNTED_ROWS)
+        return true;
+    g_autoptr(Rows) span = db_query(db, NULL,
+                                    "SELECT min((SELECT max(_rowid_) FROM {0}) - (SELECT min(_rowid_) FROM {0}) + 1, "
+                                    "(SELECT page_count * page_size / 10 FROM pragma_page_count, pragma_page_size))",
+                                    SQL_TABLE(table));
+    table->row_estimate = span ? MAX(rows_number(span, 0, 0), COUNTED_ROWS) : -1;
+    return true;
+}
+
+bool lite_describe(Db *db, Table *table, GHashTable *others, GError **error)
+{
+    if (table->schema && !g_str_equal(table->schema, "main"))
+        return true;
+    g_autoptr(Rows) columns =
+        db_query(db, error,
+                 "SELECT c.name, c.type, c.\"notnull\", c.pk, t.type, t.strict, "
+                 "EXISTS (SELECT 1 FROM pragma_index_list({0}) WHERE origin = 'pk') "
+                 "FROM pragma_table_list({0}) t, pragma_table_xinfo({0}) c WHERE hidden <> 1 ORDER BY cid",
+                 SQL_STRING(table->name));
+    if (!columns || !columns->count)
+        return columns != NULL;
+    for (int row = 0; row < columns->count; row++) {
+        const char *declaration = rows_text(columns, row, 1);
+        // Outside a strict table, ANY would turn text that looks like a number into one.
+        if (rows_number(columns, row, 5) && g_ascii_strcasecmp(declaration, "ANY") == 0)
+            declaration = "";
+        Column column = {rows_text(columns, row, 0), NULL, lite_type_parse(declaration), rows_number(columns, row, 2)};
+        // A primary key without an index is the row id, which holds only integers.
+        if (rows_number(columns, row, 3) && !rows_number(columns, row, 6))
+            column.type = type_as_declared(column.type);
+        table_add(table, column);
+    }
+    if (!g_str_equal(rows_text(columns, 0, 4), "table"))
+        table->unwritable = "it is a view or a virtual table";
+    return table->unwritable || !others || estimate_rows(db, table, error);
+}
+
+bool lite_describe_query(Db *db, Sql *query, Table *table, GError **error)
+{
+    g_autoptr(sqlite3_stmt) statement = lite_prepare((Sqlite *)db, query, error);
+    for (int i = 0; statement && i < sqlite3_column_count(statement); i++) {
+        const char *declaration = sqlite3_column_decltype(statement, i);
+        table_add(table, (Column){sqlite3_column_name(statement, i), NULL, lite_type_parse(declaration ? declaration : "")});
+    }
+    return statement != NULL;
+}
+
+Rows *lite_indexes(Db *db, const Table *table, GError **error)
+{
+    return db_query(db, error,
+                    "SELECT '', 2, name, pk FROM pragma_table_xinfo({0}) WHERE pk UNION ALL "
+                    "SELECT l.name, l.\"unique\", c.name, c.seqno FROM pragma_index_list({0}) l, "
+                    "pragma_index_info(l.name) c WHERE NOT l.partial AND l.origin <> 'pk' ORDER BY 2 DESC, 1, 4",
+                    SQL_STRING(table->name));
+}

@@ -1,0 +1,177 @@
+// Opening a file, running statements, and what SQLite's errors mean.
+#include "base/text.h"
+#include "connectors/sqlite/sqlite.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { BUSY_WAIT_MS = 10000 };
+
+static const Dialect dialect = {
+    .quote = '"',
+    .bytes_literal = "X'{0}'",
+    .begin = "BEGIN IMMEDIATE",
+    .share_lock = "",
+    .stage_schema = "temp",
+    .stage_empty = "DELETE FROM {0}",
+    .stage_drop = "DROP TABLE {0}",
+    .stage_join = "CROSS JOIN",
+    .update = "UPDATE {0} AS t SET {3} FROM {1} AS s WHERE {2}",
+    .assign = "{0} = s.{0}",
+    .remove = "DELETE FROM {0} WHERE ({3}) IN (SELECT {4} FROM {1} AS s CROSS JOIN {0} AS t ON {2})",
+    .same_text = "t.{0} = s.{0} COLLATE BINARY",
+    .same_time = "tidemark_time(t.{0}) = tidemark_time(s.{0})",
+    .rename = "ALTER TABLE {0} RENAME TO {1}",
+    .transactional_ddl = true,
+    .single_writer = true,
+    .add_type = lite_add_type,
+    .add_comment = lite_add_comment,
+};
+
+bool lite_fail(Sqlite *lite, GError **error)
+{
+    int number = sqlite3_errcode(lite->handle);
+    const char *remedy = "";
+    if (number == SQLITE_FULL || number == SQLITE_IOERR)
+        remedy = "; the disk may be full: free some space, and run again";
+    else if (number == SQLITE_CANTOPEN || number == SQLITE_READONLY || number == SQLITE_NOTADB)
+        remedy = "; check the path, and the rights on the file and its folder";
+    else if (number == SQLITE_BUSY)
+        remedy = "; another program holds the file: end its transaction, or set PRAGMA journal_mode = WAL";
+    ErrorCode code = number == SQLITE_BUSY                                      ? ERR_TRANSIENT
+                     : number == SQLITE_CONSTRAINT || number == SQLITE_MISMATCH ? ERR_DATA
+                                                                                : ERR_FAILED;
+    return fail(error, code, "SQLite: %s: %s%s", lite->base.place.file, sqlite3_errmsg(lite->handle), remedy);
+}
+
+sqlite3_stmt *lite_prepare(Sqlite *lite, Sql *sql, GError **error)
+{
+    sqlite3_stmt *statement = NULL;
+    if (sqlite3_prepare_v2(lite->handle, sql_text(sql), -1, &statement, NULL) != SQLITE_OK)
+        lite_fail(lite, error);
+    return statement;
+}
+
+static Rows *query(Db *db, Sql *sql, int64_t *changed, GError **error)
+{
+    Sqlite *lite = (Sqlite *)db;
+    g_autoptr(sqlite3_stmt) statement = lite_prepare(lite, sql, error);
+    if (!statement)
+        return NULL;
+    g_autoptr(Rows) rows = rows_new(sqlite3_column_count(statement));
+    int status;
+    while ((status = sqlite3_step(statement)) == SQLITE_ROW) {
+        for (int i = 0; i < rows->width; i++) {
+            const char *text = (const char *)sqlite3_column_text(statement, i);
+            rows_add_cell(rows, text, sqlite3_column_bytes(statement, i));
+        }
+    }
+    *changed = sqlite3_changes64(lite->handle);
+    return status == SQLITE_DONE || lite_fail(lite, error) ? g_steal_pointer(&rows) : NULL;
+}
+
+// Connections cannot share a view of a file, so one reads it.
+static int open_view(Db **dbs, int count, const Table *table, Sql *from, GError **error)
+{
+    (void)count, (void)table, (void)from;
+    return db_run(dbs[0], error, "BEGIN");
+}
+
+// Locks one byte far past the end of the file, and past the bytes that SQLite locks. Closing this descriptor would
+// drop the process's other locks on the file, so the connection that holds the job is the last to close.
+static bool try_lock(Db *db, uint64_t name, bool *locked, GError **error)
+{
+    Sqlite *lite = (Sqlite *)db;
+    if (lite->lock_file < 0)
+        lite->lock_file = open(db->place.file, O_RDWR | O_CLOEXEC);
+    struct flock byte = {.l_type = F_WRLCK, .l_start = (off_t)(UINT64_C(1) << 61 | name >> 4), .l_len = 1};
+    *locked = lite->lock_file >= 0 && fcntl(lite->lock_file, F_OFD_SETLK, &byte) == 0;
+    return *locked || errno == EAGAIN ||
+           fail(error, ERR_FAILED, "cannot lock %s: %s; check the rights on it", db->place.file, g_strerror(errno));
+}
+
+static void disconnect(Db *db)
+{
+    Sqlite *lite = (Sqlite *)db;
+    g_hash_table_unref(lite->inserts);
+    sqlite3_close(lite->handle);
+    if (lite->lock_file >= 0)
+        close(lite->lock_file);
+    g_free(lite);
+}
+
+static const DbOps ops = {
+    .query = query,
+    .select = lite_select,
+    .append = lite_append,
+    .flush = lite_flush,
+    .list = lite_list,
+    .describe = lite_describe,
+    .describe_query = lite_describe_query,
+    .indexes = lite_indexes,
+    .fit = lite_fit,
+    .open_view = open_view,
+    .try_lock = try_lock,
+    .close = disconnect,
+};
+
+bool lite_check_url(const Url *url, GError **error)
+{
+    return *url->path || fail(error, ERR_CONFIG, "the URL names no file; write sqlite:PATH");
+}
+
+// Times in an adopted table may be spelled otherwise than tidemark spells them.
+static void sql_time(sqlite3_context *context, int count, sqlite3_value **arguments)
+{
+    (void)count;
+    const char *text = (const char *)sqlite3_value_text(arguments[0]);
+    int64_t time;
+    if (text && timestamp_parse(slice_of(text), &time, NULL))
+        sqlite3_result_int64(context, time);
+    else
+        sqlite3_result_value(context, arguments[0]);
+}
+
+static bool open_file(Sqlite *lite, const char *path, DbRole role, GError **error)
+{
+    bool exists = g_file_test(path, G_FILE_TEST_EXISTS);
+    if (!exists && role == DB_SOURCE)
+        return fail(error, ERR_FAILED, "there is no file %s; check the path", path);
+    // Readers too ask for the right to write, without which a crashed writer's journal cannot be rolled back.
+    int flags = SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_READWRITE | (role == DB_TARGET ? SQLITE_OPEN_CREATE : 0);
+    if (sqlite3_open_v2(exists || role == DB_TARGET ? path : ":memory:", &lite->handle, flags, NULL) != SQLITE_OK)
+        return lite_fail(lite, error);
+    sqlite3_busy_timeout(lite->handle, BUSY_WAIT_MS);
+    sqlite3_create_function(lite->handle, "tidemark_time", 1, SQLITE_UTF8 | SQLITE_DETERMINISTIC, NULL, sql_time, NULL,
+                            NULL);
+    // Renaming a loaded table must not trip over views that wait for it.
+    sqlite3_db_config(lite->handle, SQLITE_DBCONFIG_LEGACY_ALTER_TABLE, 1, NULL);
+    return role == DB_TARGET ? db_run(&lite->base, error, "PRAGMA cache_size = -16000")
+                             : db_run(&lite->base, error, "PRAGMA query_only = 1");
+}
+
+Db *lite_connect(const Url *url, DbRole role, GError **error)
+{
+    // Counting allocations takes a global lock. This has no effect once SQLite is in use.
+    static gsize configured;
+    if (g_once_init_enter(&configured)) {
+        sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+        g_once_init_leave(&configured, 1);
+    }
+    Sqlite *lite = g_new(Sqlite, 1);
+    *lite = (Sqlite){.base = {&ops, &dialect, .folds_names = true}, .lock_file = -1};
+    lite->inserts = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)lite_statement_free);
+    Place *place = &lite->base.place;
+    place->file = g_intern_string(url->path);
+    if (!open_file(lite, url->path, role, error)) {
+        disconnect(&lite->base);
+        return NULL;
+    }
+    g_autofree char *real = realpath(url->path, NULL);
+    g_autofree char *name = g_path_get_basename(url->path);
+    place->location = intern_printf("sqlite:%s", real ? real : url->path);
+    place->name = g_intern_string(name);
+    return &lite->base;
+}

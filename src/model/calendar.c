@@ -1,0 +1,261 @@
+#include "model/calendar.h"
+
+#define UNIX_SECONDS_AT_EPOCH INT64_C(946684800)
+#define DAYS_PER_400_YEARS 146097
+#define LAST_TIMESTAMP_YEAR 294276
+
+static bool day_exists(Civil civil)
+{
+    static const uint8_t lengths[] = {0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
+    if (civil.month < 1 || civil.month > 12 || civil.day < 1)
+        return false;
+    if (civil.month == 2 && civil.day == 29)
+        return civil.year % 4 == 0 && (civil.year % 100 != 0 || civil.year % 400 == 0);
+    return civil.day <= lengths[civil.month];
+}
+
+static int64_t pack_irregular(Civil civil)
+{
+    return TIME_ZERO_DATE + ((civil.year * INT64_C(13) + civil.month) * 32 + civil.day) * MICROS_PER_DAY + civil.micros;
+}
+
+static Civil unpack_irregular(int64_t tagged)
+{
+    int64_t packed = tagged - TIME_ZERO_DATE, day = packed / MICROS_PER_DAY;
+    return (Civil){(int)(day / 32 / 13), (int)(day / 32 % 13), (int)(day % 32), packed % MICROS_PER_DAY};
+}
+
+// Years are counted from March here, which puts the leap day last. The shift keeps the arithmetic unsigned.
+enum { SHIFT_CYCLES = 20, DAYS_TO_MARCH = 60 };
+
+int64_t date_from_civil(Civil civil)
+{
+    if (G_UNLIKELY(!day_exists(civil)))
+        return pack_irregular((Civil){civil.year, civil.month, civil.day, 0});
+    uint64_t year = (uint64_t)(civil.year - 2000 + 400 * SHIFT_CYCLES - (civil.month < 3));
+    unsigned month = civil.month < 3 ? civil.month + 9 : civil.month - 3;
+    uint64_t days = year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + civil.day - 1;
+    return (int64_t)days - SHIFT_CYCLES * DAYS_PER_400_YEARS + DAYS_TO_MARCH;
+}
+
+int64_t timestamp_from_civil(Civil civil)
+{
+    int64_t date = date_from_civil(civil);
+    return (time_is_regular(date) ? date * MICROS_PER_DAY : date) + civil.micros;
+}
+
+Civil date_to_civil(int64_t date)
+{
+    if (!time_is_regular(date))
+        return unpack_irregular(date);
+    uint64_t quarters = 4 * (uint64_t)(date + SHIFT_CYCLES * DAYS_PER_400_YEARS - DAYS_TO_MARCH) + 3;
+    uint64_t century = quarters / DAYS_PER_400_YEARS, in_century = quarters % DAYS_PER_400_YEARS | 3;
+    int day_of_year = (int)(in_century % 1461 / 4), month = (5 * day_of_year + 2) / 153;
+    int year = (int)(century * 100 + in_century / 1461) + 2000 - 400 * SHIFT_CYCLES + (month >= 10);
+    return (Civil){year, month < 10 ? month + 3 : month - 9, day_of_year - (153 * month + 2) / 5 + 1, 0};
+}
+
+Civil timestamp_to_civil(int64_t timestamp)
+{
+    if (!time_is_regular(timestamp))
+        return unpack_irregular(timestamp);
+    int64_t date = floor_divide(timestamp, MICROS_PER_DAY);
+    Civil civil = date_to_civil(date);
+    civil.micros = timestamp - date * MICROS_PER_DAY;
+    return civil;
+}
+
+int64_t time_step(int scale)
+{
+    static const int64_t steps[] = {1000000, 100000, 10000, 1000, 100, 10, 1};
+    return steps[CLAMP(scale, 0, 6)];
+}
+
+static void add_field(Buffer *out, char separator, unsigned number)
+{
+    const char field[] = {separator, (char)('0' + number / 10), (char)('0' + number % 10)};
+    buffer_add(out, field, sizeof field);
+}
+
+void duration_format(Buffer *out, int64_t micros)
+{
+    if (micros < 0)
+        buffer_add_byte(out, '-');
+    uint64_t size = micros < 0 ? -(uint64_t)micros : (uint64_t)micros, seconds = size / MICROS_PER_SECOND;
+    buffer_add_digits(out, seconds / 3600, 2);
+    add_field(out, ':', seconds / 60 % 60);
+    add_field(out, ':', seconds % 60);
+    if (size % MICROS_PER_SECOND) {
+        buffer_add_byte(out, '.');
+        buffer_add_digits(out, size % MICROS_PER_SECOND, 6);
+    }
+}
+
+static void format_moment(Buffer *out, int64_t moment, bool has_time)
+{
+    if (time_is_infinite(moment)) {
+        buffer_add_text(out, moment < 0 ? "-infinity" : "infinity");
+        return;
+    }
+    Civil civil = has_time ? timestamp_to_civil(moment) : date_to_civil(moment);
+    bool before_christ = civil.year <= 0 && time_is_regular(moment);
+    buffer_add_digits(out, before_christ ? 1 - civil.year : civil.year, 4);
+    add_field(out, '-', civil.month);
+    add_field(out, '-', civil.day);
+    if (has_time) {
+        buffer_add_byte(out, ' ');
+        duration_format(out, civil.micros);
+    }
+    if (before_christ)
+        buffer_add_text(out, " BC");
+}
+
+void date_format(Buffer *out, int64_t date)
+{
+    format_moment(out, date, false);
+}
+
+void timestamp_format(Buffer *out, int64_t timestamp)
+{
+    format_moment(out, timestamp, true);
+}
+
+const char *date_name(int64_t date)
+{
+    g_auto(Buffer) text = {0};
+    date_format(&text, date);
+    return g_intern_string(buffer_text(&text));
+}
+
+static bool take(Reader *in, char expected)
+{
+    bool found = in->at < in->end && *in->at == expected;
+    in->at += found;
+    return found;
+}
+
+static bool take_number(Reader *in, int fewest_digits, int most_digits, int *number)
+{
+    int digits = 0;
+    for (*number = 0; digits < most_digits && in->at < in->end && (unsigned)(*in->at - '0') < 10; digits++)
+        *number = *number * 10 + (*in->at++ - '0');
+    return digits >= fewest_digits;
+}
+
+static bool take_clock(Reader *in, int hour_digits, int64_t *micros)
+{
+    int hours, minutes, seconds = 0, fraction = 0;
+    if (!take_number(in, 1, hour_digits, &hours) || !take(in, ':') || !take_number(in, 2, 2, &minutes) ||
+        (take(in, ':') && !take_number(in, 2, 2, &seconds)) || minutes > 59 || seconds > 59)
+        return false;
+    if (take(in, '.')) {
+        const char *start = in->at;
+        if (!take_number(in, 1, 6, &fraction))
+            return false;
+        fraction *= (int)time_step((int)(in->at - start));
+        while (take(in, '0')) // further digits are kept exactly only if they are zeros
+            continue;
+    }
+    *micros = (hours * INT64_C(3600) + minutes * INT64_C(60) + seconds) * MICROS_PER_SECOND + fraction;
+    return true;
+}
+
+static bool take_offset(Reader *in, int64_t *offset, bool *has_offset)
+{
+    int hours, minutes;
+    take(in, ' ');
+    bool west = take(in, '-');
+    if (!west && !take(in, '+')) {
+        *has_offset = take(in, 'Z');
+        return true;
+    }
+    *has_offset = true;
+    if (!take_number(in, 2, 2, &hours))
+        return false;
+    take(in, ':');
+    take_number(in, 0, 2, &minutes);
+    *offset = (west ? -60 : 60) * (hours * INT64_C(60) + minutes) * MICROS_PER_SECOND;
+    return true;
+}
+
+static bool parse_civil(Slice text, Civil *civil, int64_t *offset, bool *has_offset)
+{
+    bool before_christ = text.size > 3 && memcmp(text.data + text.size - 3, " BC", 3) == 0;
+    Reader in = reader_of((Slice){text.data, text.size - (before_christ ? 3 : 0)});
+    if (!take_number(&in, 4, 7, &civil->year))
+        return false;
+    char separator = in.at < in.end && *in.at == '/' ? '/' : '-';
+    if (!take(&in, separator) || !take_number(&in, 1, 2, &civil->month) || !take(&in, separator) ||
+        !take_number(&in, 1, 2, &civil->day) || civil->month > 12 || civil->day > 31)
+        return false;
+    if ((take(&in, ' ') || take(&in, 'T')) &&
+        (!take_clock(&in, 2, &civil->micros) || civil->micros >= MICROS_PER_DAY ||
+         !take_offset(&in, offset, has_offset)))
+        return false;
+    if (before_christ)
+        civil->year = 1 - civil->year;
+    bool can_be_tagged = civil->year >= 0 && civil->year <= 9999 && !*offset;
+    return in.at == in.end && civil->year >= -4713 && (can_be_tagged || day_exists(*civil));
+}
+
+static bool parse_infinity(Slice text, int64_t *time)
+{
+    bool negative = slice_equal(text, slice_of("-infinity"));
+    *time = negative ? TIME_MINUS_INFINITY : TIME_INFINITY;
+    return negative || slice_equal(text, slice_of("infinity"));
+}
+
+bool date_parse(Slice text, int64_t *date)
+{
+    Civil civil = {0};
+    int64_t offset = 0;
+    bool has_offset = false;
+    if (!parse_civil(text, &civil, &offset, &has_offset))
+        return parse_infinity(text, date);
+    *date = date_from_civil(civil);
+    return civil.micros == 0 && offset == 0;
+}
+
+bool timestamp_parse(Slice text, int64_t *timestamp, bool *has_offset)
+{
+    Civil civil = {0};
+    int64_t offset = 0;
+    bool offset_found = false;
+    bool parsed = parse_civil(text, &civil, &offset, &offset_found) && civil.year <= LAST_TIMESTAMP_YEAR;
+    if (has_offset)
+        *has_offset = offset_found;
+    if (!parsed)
+        return parse_infinity(text, timestamp);
+    *timestamp = timestamp_from_civil(civil) - offset;
+    return true;
+}
+
+bool duration_parse(Slice text, int64_t *micros)
+{
+    Reader in = reader_of(text);
+    bool negative = take(&in, '-');
+    if (!take_clock(&in, 9, micros) || in.at != in.end)
+        return false;
+    *micros = negative ? -*micros : *micros;
+    return true;
+}
+
+int64_t instant_now(void)
+{
+    return g_get_real_time() - UNIX_SECONDS_AT_EPOCH * MICROS_PER_SECOND;
+}
+
+int64_t instant_to_date(int64_t instant, GTimeZone *zone)
+{
+    int64_t seconds = floor_divide(instant, MICROS_PER_SECOND);
+    int interval = g_time_zone_find_interval(zone, G_TIME_TYPE_UNIVERSAL, seconds + UNIX_SECONDS_AT_EPOCH);
+    return floor_divide(seconds + g_time_zone_get_offset(zone, interval), 86400);
+}
+
+int64_t instant_from_local(int64_t timestamp, GTimeZone *zone)
+{
+    // A local time that was skipped moves forward; one that came twice is taken the first time.
+    gint64 local = floor_divide(timestamp, MICROS_PER_SECOND) + UNIX_SECONDS_AT_EPOCH, adjusted = local;
+    int interval = g_time_zone_adjust_time(zone, G_TIME_TYPE_DAYLIGHT, &adjusted);
+    return timestamp + (adjusted - local - g_time_zone_get_offset(zone, interval)) * MICROS_PER_SECOND;
+}

@@ -1,0 +1,58 @@
+// Dates as days and times as microseconds, both counted from 2000-01-01 in the proleptic Gregorian calendar.
+// That epoch, unlike 1970, leaves room in 64 bits for every time that a supported engine can hold.
+#pragma once
+
+#include "base/bytes.h"
+
+#define MICROS_PER_SECOND INT64_C(1000000)
+#define MICROS_PER_DAY (86400 * MICROS_PER_SECOND)
+
+// Dates and times share these tags, which lie outside the range of real ones. Between the zero date and
+// TIME_FIRST_REGULAR lie MySQL's other dates that no calendar has, such as 2021-06-00, packed field by field.
+#define TIME_INFINITY INT64_MAX
+#define TIME_MINUS_INFINITY INT64_MIN
+#define TIME_ZERO_DATE (INT64_MIN + 1)
+#define TIME_FIRST_REGULAR (INT64_MIN / 2)
+
+typedef struct {
+    int year, month, day; // year 0 is 1 BC
+    int64_t micros;       // since midnight
+} Civil;
+
+static inline bool time_is_infinite(int64_t time)
+{
+    return time == TIME_INFINITY || time == TIME_MINUS_INFINITY;
+}
+
+static inline bool time_is_regular(int64_t time)
+{
+    return time >= TIME_FIRST_REGULAR && time != TIME_INFINITY;
+}
+
+static inline int64_t floor_divide(int64_t number, int64_t by)
+{
+    return number / by - (number % by < 0);
+}
+
+// Both give a tagged value for a day that does not exist, in years 0 to 9999.
+int64_t date_from_civil(Civil civil);
+int64_t timestamp_from_civil(Civil civil);
+Civil date_to_civil(int64_t date);
+Civil timestamp_to_civil(int64_t timestamp);
+
+// The microseconds in one step of a time that has `scale` fractional digits.
+int64_t time_step(int scale);
+
+void date_format(Buffer *out, int64_t date);
+void timestamp_format(Buffer *out, int64_t timestamp);
+void duration_format(Buffer *out, int64_t micros);
+const char *date_name(int64_t date); // interned
+
+// ISO 8601 with T or a space. A time with an offset is moved to UTC. `has_offset` may be NULL.
+bool date_parse(Slice text, int64_t *date);
+bool timestamp_parse(Slice text, int64_t *timestamp, bool *has_offset);
+bool duration_parse(Slice text, int64_t *micros);
+
+int64_t instant_now(void);
+int64_t instant_to_date(int64_t instant, GTimeZone *zone);
+int64_t instant_from_local(int64_t timestamp, GTimeZone *zone);

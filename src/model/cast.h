@@ -1,0 +1,8 @@
+// Converts one value to a type, exactly or not at all.
+#pragma once
+
+#include "model/value.h"
+
+// Returns NULL and replaces `value`, or returns why the type cannot hold it. The result may point into `scratch`,
+// which must not hold the input. A zero date becomes null where the type has no such date.
+const char *value_cast(Value *value, const Type *type, Buffer *scratch);

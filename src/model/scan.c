@@ -1,0 +1,120 @@
+#include "model/scan.h"
+
+#include <pthread.h>
+
+bool scan_drain(Scan *scan, const Table *table, BatchFunc each, void *context, GError **error)
+{
+    g_autoptr(Scan) owned = scan;
+    g_autoptr(Batch) batch = batch_new(table);
+    while (owned && scan_read(owned, batch, error)) {
+        if (batch->count == 0)
+            return true;
+        if (!each(context, batch, error))
+            break;
+    }
+    return false;
+}
+
+enum { RING_SIZE = 8 };
+
+// A ring of batches between two threads, which bounds memory and makes the reader wait for a slow consumer.
+typedef struct {
+    Scan base;
+    Scan *inner;
+    pthread_t thread;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    Batch *ring[RING_SIZE];
+    size_t filled, taken, waiting_bytes;
+    bool ended, cancelled;
+    GError *failure;
+} ReadAhead;
+
+static void *read_ahead_run(void *context)
+{
+    ReadAhead *ahead = context;
+    pthread_mutex_lock(&ahead->lock);
+    while (!ahead->ended && !ahead->cancelled) {
+        if (ahead->filled - ahead->taken == RING_SIZE || ahead->waiting_bytes > 4 * RING_SIZE * (size_t)BATCH_BYTES) {
+            pthread_cond_wait(&ahead->changed, &ahead->lock);
+            continue;
+        }
+        Batch *batch = ahead->ring[ahead->filled % RING_SIZE];
+        pthread_mutex_unlock(&ahead->lock);
+        bool has_rows = scan_read(ahead->inner, batch, &ahead->failure) && batch->count;
+        pthread_mutex_lock(&ahead->lock);
+        ahead->filled += has_rows;
+        ahead->waiting_bytes += batch_size_bytes(batch);
+        ahead->ended = !has_rows;
+        pthread_cond_broadcast(&ahead->changed);
+    }
+    pthread_mutex_unlock(&ahead->lock);
+    return NULL;
+}
+
+static void swap_contents(Batch *a, Batch *b)
+{
+    Batch header = *a;
+    *a = *b;
+    *b = header;
+    for (int i = 0; i < a->width; i++) {
+        Vector vector = a->columns[i];
+        a->columns[i] = b->columns[i];
+        b->columns[i] = vector;
+        // Or every batch of the ring would come to keep room for the largest row.
+        if (b->columns[i].bytes.capacity > 8 * (size_t)BATCH_BYTES) {
+            buffer_clear(&b->columns[i].bytes);
+            buffer_reserve(&b->columns[i].bytes, 0);
+        }
+    }
+}
+
+static bool read_ahead_read(Scan *scan, Batch *batch, GError **error)
+{
+    ReadAhead *ahead = (ReadAhead *)scan;
+    pthread_mutex_lock(&ahead->lock);
+    while (ahead->taken == ahead->filled && !ahead->ended)
+        pthread_cond_wait(&ahead->changed, &ahead->lock);
+    bool has_rows = ahead->taken < ahead->filled;
+    if (has_rows) {
+        swap_contents(batch, ahead->ring[ahead->taken++ % RING_SIZE]);
+        ahead->waiting_bytes -= batch_size_bytes(batch);
+        pthread_cond_broadcast(&ahead->changed);
+    }
+    pthread_mutex_unlock(&ahead->lock);
+    if (has_rows || !ahead->failure)
+        return true;
+    g_propagate_error(error, g_error_copy(ahead->failure));
+    return false;
+}
+
+static void read_ahead_free(Scan *scan)
+{
+    ReadAhead *ahead = (ReadAhead *)scan;
+    pthread_mutex_lock(&ahead->lock);
+    ahead->cancelled = true;
+    pthread_cond_broadcast(&ahead->changed);
+    pthread_mutex_unlock(&ahead->lock);
+    pthread_join(ahead->thread, NULL);
+    scan_free(ahead->inner);
+    for (int i = 0; i < RING_SIZE; i++)
+        batch_free(ahead->ring[i]);
+    g_clear_error(&ahead->failure);
+    g_free(ahead);
+}
+
+Scan *scan_read_ahead(Scan *scan, const Table *table)
+{
+    if (!scan)
+        return NULL;
+    ReadAhead *ahead = g_new(ReadAhead, 1);
+    *ahead = (ReadAhead){.base = {read_ahead_read, read_ahead_free},
+                         .inner = scan,
+                         .lock = PTHREAD_MUTEX_INITIALIZER,
+                         .changed = PTHREAD_COND_INITIALIZER};
+    for (int i = 0; i < RING_SIZE; i++)
+        ahead->ring[i] = batch_new(table);
+    if (pthread_create(&ahead->thread, NULL, read_ahead_run, ahead) != 0)
+        g_error("cannot start a thread");
+    return &ahead->base;
+}

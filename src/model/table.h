@@ -1,0 +1,48 @@
+// A table's name, columns and key. Strings are interned, so a Column is copied by assignment.
+#pragma once
+
+#include "model/type.h"
+
+enum { MAX_KEY_COLUMNS = 33 }; // PostgreSQL's 32, and a history's start time
+
+// The beginning of every name that tidemark gives its own tables.
+#define OWN_PREFIX "_tidemark_"
+
+typedef struct {
+    const char *name;
+    const char *comment; // or NULL
+    Type type;
+    bool not_null;
+} Column;
+
+typedef struct {
+    const char *schema; // NULL for the connection's own
+    const char *name;
+    const char *comment;
+    Column *columns;
+    int width;
+    int key[MAX_KEY_COLUMNS];
+    int key_width;
+    int64_t row_estimate; // -1 if unknown
+    const char *restriction; // a connector's own note on which of the table's rows a scan takes
+    const char *unwritable;  // why rows cannot be committed to it safely, or NULL
+} Table;
+
+Table *table_new(const char *name);
+Table *table_copy(const Table *table);
+void table_free(Table *table);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, table_free)
+
+int table_add(Table *table, Column column);
+// The given columns only, without a key.
+Table *table_project(const Table *table, const int *columns, int count);
+// The key columns only, keyed on all of them.
+Table *table_key_only(const Table *table);
+
+// By exact name, or else the only one that differs in letter case alone; -1 if there is none.
+int table_find(const Table *table, const char *name);
+// The same, with an error that names `setting` and the nearest column.
+int table_require(const Table *table, const char *name, const char *setting, GError **error);
+bool table_is_key(const Table *table, int column);
+// Refuses names longer than a target keeps, counted in characters or in bytes.
+bool table_check_names(const Table *table, size_t longest, bool in_characters, GError **error);

@@ -1,0 +1,93 @@
+// What a connector gives the engine to write to. One thread at a time uses a Target.
+// A Table argument names a table and the columns to use, which may be only some of those it has.
+#pragma once
+
+#include "model/changes.h"
+#include "model/source.h"
+
+// What is stored about one target table. The connector reads none of `body`.
+typedef struct {
+    const char *table, *job; // interned
+    int version;
+    char commit_id[17]; // empty if nothing is stored
+    char *body;         // NULL in a commit removes the record
+} StateRecord;
+
+typedef struct {
+    const char *run_id, *job, *table;
+    int64_t date, started, ended;
+    Counts counts;
+    const char *position_before, *position_after;
+    const char *error; // NULL if the run succeeded
+} RunRecord;
+
+typedef struct {
+    const StateRecord *states; // each with the commit id that it must still have
+    int state_count;
+    const char *commit_id; // their next one; NULL only checks them
+    const RunRecord *run;  // or NULL
+} Commit;
+
+typedef enum { TARGET_WRITE, TARGET_READ } TargetMode;
+
+typedef struct Target Target;
+
+typedef struct {
+    // Takes the job's lock until this target is freed, and makes room for state. ERR_BUSY if another run has it.
+    bool (*acquire)(Target *target, const char *job, GError **error);
+    bool (*still_holds)(Target *target);
+    bool (*read_state)(Target *target, const char *table, StateRecord *state, GError **error);
+    // The interned names of the tables that a job keeps, or with NULL that any does.
+    GPtrArray *(*list_owned)(Target *target, const char *job, GError **error);
+
+    // Sets `*table` to NULL if there is none.
+    bool (*describe)(Target *target, const char *name, Table **table, GError **error);
+    // Gives the columns the types that they would be created with, or refuses names that it cannot hold.
+    bool (*fit)(Target *target, Table *table, GError **error);
+    bool (*has_rows)(Target *target, const Table *table, bool *found, GError **error);
+    Scan *(*scan)(Target *target, const Table *table, const Filter *filter, bool in_key_order, GError **error);
+    // The rows, uncommitted ones included, that pass `filter` and match one of the distinct `keys`, a batch of the
+    // first columns of the table's key. It may give others too.
+    Scan *(*lookup)(Target *target, const Table *table, const Batch *keys, const Filter *filter, GError **error);
+    // The rows as they would read back, in any order. Only types that rewrite their text need it.
+    Scan *(*round_trip)(Target *target, const Table *table, const Batch *rows, GError **error);
+
+    bool (*begin)(Target *target, GError **error);
+    // Its key is certain to exist only once it is published.
+    bool (*create)(Target *target, const Table *table, GError **error);
+    // Gives a created table its real name and its key, with the next commit.
+    bool (*publish)(Target *target, const Table *table, const char *name, GError **error);
+    bool (*drop)(Target *target, const char *name, GError **error);
+    // Makes a column that `was` otherwise, or with NULL was not there, as `table` has it.
+    bool (*alter)(Target *target, const Table *table, int column, const Column *was, GError **error);
+    // Makes sure that a table made by someone else can be searched by its key.
+    bool (*adopt)(Target *target, const Table *table, GError **error);
+
+    // May buffer, but keeps no pointer into `rows`; `table` must last until the commit.
+    bool (*append)(Target *target, const Table *table, const Batch *rows, GError **error);
+    // Both find rows by the table's key, and fail unless each is there exactly once.
+    bool (*update)(Target *target, const Table *table, const Batch *rows, GError **error);
+    bool (*remove)(Target *target, const Table *table, const Batch *rows, GError **error);
+    bool (*clear)(Target *target, const Table *table, GError **error);
+    // Rows, state and run record become durable together. ERR_STALE if another commit came first.
+    bool (*commit)(Target *target, const Commit *commit, GError **error);
+
+    // Abandons uncommitted work.
+    void (*free)(Target *target);
+} TargetOps;
+
+struct Target {
+    const TargetOps *ops;
+    Place place;
+    bool transactional_ddl; // otherwise create, drop, alter and adopt commit by themselves
+    bool single_writer;     // one connection writes at a time, and not while the same place is being read
+    bool folds_names;       // table names that differ only in letter case are one table
+    GString *script;        // if set, DDL is written here and not run
+};
+
+static inline void target_free(Target *target)
+{
+    if (target)
+        target->ops->free(target);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Target, target_free)

@@ -1,0 +1,148 @@
+// Making and changing target tables.
+#include "base/text.h"
+#include "sql/target.h"
+
+static bool run_template(Target *target, GError **error, const char *template, const SqlPart *const *parts)
+{
+    if (!target->script)
+        return db_run_template(target_db(target), error, template, parts);
+    g_autoptr(Sql) sql = db_sql(target_db(target));
+    sql_expand(sql, template, parts);
+    g_string_append_printf(target->script, "%s;\n", sql_text(sql));
+    return true;
+}
+#define run(target, error, text, ...) run_template((target), (error), "" text, SQL_PARTS(__VA_ARGS__))
+
+static void add_definition(Sql *sql, const Column *column, bool is_key)
+{
+    sql_add(sql, "{} ", SQL_NAME(column->name));
+    sql->dialect->add_type(sql, column, is_key);
+    if (column->not_null)
+        sql_add(sql, " NOT NULL");
+    if (column->comment && sql->dialect->add_comment)
+        sql->dialect->add_comment(sql, column->comment);
+}
+
+static bool comment_on_column(Target *target, const Table *table, const Column *column, GError **error)
+{
+    return !column->comment || target_db(target)->dialect->add_comment ||
+           run(target, error, "COMMENT ON COLUMN {}.{} IS {}", SQL_TABLE(table), SQL_NAME(column->name),
+               SQL_STRING(column->comment));
+}
+
+static bool create(Target *target, const Table *table, bool if_missing, GError **error)
+{
+    const Dialect *dialect = target_db(target)->dialect;
+    g_autoptr(Sql) sql = db_sql(target_db(target));
+    sql_add(sql, "CREATE TABLE {}{} (", SQL_VERBATIM(if_missing ? "IF NOT EXISTS " : ""), SQL_TABLE(table));
+    for (int i = 0; i < table->width; i++) {
+        sql_add(sql, "{}\n  ", SQL_VERBATIM(i ? "," : ""));
+        add_definition(sql, &table->columns[i], table_is_key(table, i));
+    }
+    if (table->key_width && (if_missing || target->script || !dialect->key_comes_last))
+        sql_add(sql, ",\n  PRIMARY KEY ({})", SQL_KEY(table, NULL));
+    // An engine without table options keeps only the text inside the parentheses.
+    if (dialect->table_options)
+        sql_add(sql, "\n) {}", SQL_VERBATIM(dialect->table_options));
+    if (table->comment && dialect->add_comment)
+        dialect->add_comment(sql, table->comment);
+    if (!run(target, error, "{}{}", SQL_PART(sql), SQL_VERBATIM(dialect->table_options ? "" : "\n)")))
+        return false;
+    for (int i = 0; i < table->width; i++)
+        if (!comment_on_column(target, table, &table->columns[i], error))
+            return false;
+    return !table->comment || dialect->add_comment ||
+           run(target, error, "COMMENT ON TABLE {} IS {}", SQL_TABLE(table), SQL_STRING(table->comment));
+}
+
+bool ddl_create(Target *target, const Table *table, GError **error)
+{
+    return create(target, table, false, error);
+}
+
+bool ddl_create_if_missing(Target *target, const Table *table, GError **error)
+{
+    return create(target, table, true, error);
+}
+
+bool ddl_publish(Target *target, const Table *table, const char *name, GError **error)
+{
+    Db *db = target_db(target);
+    Table published = *table;
+    published.name = name;
+    if (name != table->name) {
+        g_autoptr(Sql) rename = db_sql(db);
+        sql_expand(rename, db->dialect->rename, SQL_PARTS(SQL_TABLE(table), SQL_NAME(name)));
+        if (!target->transactional_ddl)
+            g_ptr_array_add(((SqlTarget *)target)->after_commit, g_steal_pointer(&rename));
+        else if (!db_run(db, error, "{}", SQL_PART(rename)))
+            return false;
+    }
+    if (table->key_width && db->dialect->key_comes_last &&
+        !db_run(db, error, "ALTER TABLE {} ADD PRIMARY KEY ({})", SQL_TABLE(&published), SQL_KEY(table, NULL)))
+        return false;
+    return !db->ops->finish_load || db->ops->finish_load(db, &published, error);
+}
+
+bool ddl_drop(Target *target, const char *name, GError **error)
+{
+    return run(target, error, "DROP TABLE IF EXISTS {}", SQL_TABLE_NAMED(name));
+}
+
+// Where a column cannot be altered, its values move to a new one.
+static bool replace_column(Target *target, const Table *table, int column, GError **error)
+{
+    g_autoptr(Table) changed = table_copy(table);
+    changed->columns[column].name = OWN_PREFIX "column";
+    const SqlPart *const *parts =
+        SQL_PARTS(SQL_TABLE(table), SQL_NAME(table->columns[column].name), SQL_NAME(changed->columns[column].name));
+    return ddl_alter(target, changed, column, NULL, error) &&
+           run_template(target, error, "UPDATE {0} SET {2} = {1}", parts) &&
+           run_template(target, error, "ALTER TABLE {0} DROP COLUMN {1}", parts) &&
+           run_template(target, error, "ALTER TABLE {0} RENAME COLUMN {2} TO {1}", parts);
+}
+
+bool ddl_alter(Target *target, const Table *table, int column, const Column *was, GError **error)
+{
+    g_autoptr(Sql) sql = db_sql(target_db(target));
+    Column changed = table->columns[column];
+    changed.not_null = changed.not_null && was;
+    add_definition(sql, &changed, table_is_key(table, column));
+    if (!was)
+        return run(target, error, "ALTER TABLE {} ADD COLUMN {}", SQL_TABLE(table), SQL_PART(sql)) &&
+               comment_on_column(target, table, &changed, error);
+    if (!sql->dialect->add_alteration)
+        return replace_column(target, table, column, error);
+    g_autoptr(Sql) alteration = db_sql(target_db(target));
+    if (!sql->dialect->add_alteration(alteration, &changed, was, sql))
+        return fail(error, ERR_FAILED,
+                    "column %s of %s is %s, and its values cannot be turned into %s exactly; ALTER it yourself, or "
+                    "drop the table to load it afresh",
+                    was->name, table->name, type_name(&was->type), type_name(&changed.type));
+    return run(target, error, "ALTER TABLE {} {}", SQL_TABLE(table), SQL_PART(alteration));
+}
+
+bool ddl_adopt(Target *target, const Table *table, GError **error)
+{
+    Db *db = target_db(target);
+    g_autoptr(Rows) indexes = db->ops->indexes(db, table, error);
+    if (!indexes || !table->key_width)
+        return indexes != NULL;
+    for (int row = 0; row < indexes->count; row++) {
+        bool leads = row == 0 || !g_str_equal(rows_text(indexes, row, 0), rows_text(indexes, row - 1, 0));
+        if (leads && g_strcmp0(rows_text(indexes, row, 2), table->columns[table->key[0]].name) == 0)
+            return true;
+    }
+    g_autoptr(Sql) columns = db_sql(db);
+    for (int i = 0; i < table->key_width; i++) {
+        const Column *column = &table->columns[table->key[i]];
+        bool is_long = (column->type.kind == KIND_TEXT || column->type.kind == KIND_BYTES) &&
+                       (column->type.max_bytes || column->type.length > 255);
+        const char *prefix = is_long && db->dialect->text_index_prefix ? db->dialect->text_index_prefix : "";
+        sql_add(columns, "{}{}{}", SQL_VERBATIM(i ? ", " : ""), SQL_NAME(column->name), SQL_VERBATIM(prefix));
+    }
+    g_autofree char *id = random_id();
+    g_autofree char *name = g_strconcat(OWN_PREFIX "key_", id, NULL);
+    return run(target, error, "CREATE INDEX {} ON {} ({})", SQL_NAME(name), SQL_TABLE(table), SQL_PART(columns)) &&
+           (target->script || !db->ops->finish_load || db->ops->finish_load(db, table, error));
+}

@@ -1,0 +1,81 @@
+// The SQL builder: text is a literal, and everything else is a typed part, so quoting is decided here alone.
+#pragma once
+
+#include "model/scan.h"
+
+typedef struct Sql Sql;
+
+// How an engine's SQL differs. In the templates, {0} and the like stand for the parts that the comment lists.
+typedef struct {
+    char quote;
+    bool backslash_escapes;    // within string literals
+    const char *bytes_literal; // hexadecimal digits
+    const char *begin;
+    const char *share_lock;    // ends a SELECT that keeps others from changing its rows
+    const char *stage_schema;  // where temporary tables are
+    const char *stage_empty;   // stage; NULL if it is cheaper to drop it
+    const char *stage_drop;    // stage
+    const char *stage_analyze; // stage, column; or NULL
+    const char *stage_join;    // reads the stage first, and searches the table for each row
+    const char *update;        // table, stage, match, assignments
+    const char *assign;        // column
+    const char *remove;        // table, stage, match, key, key with the alias t
+    const char *same_text;     // column: t and s hold the same bytes, whatever the collation; or NULL
+    const char *same_time;     // column: t and s hold one time, however it is spelled; or NULL
+    const char *rename;        // table, new name
+    const char *table_options;
+    const char *text_index_prefix;
+    const char *exact_collation; // compares bytes, trailing spaces too
+    bool key_comes_last; // a key is built faster after the rows are in
+    bool transactional_ddl, single_writer;
+
+    // The expression that reads `qualifier`.`column` in the form that the connector decodes. Optional.
+    void (*add_read)(Sql *sql, const char *qualifier, const Column *column);
+    // What follows the name in a column's definition, but for NOT NULL.
+    void (*add_type)(Sql *sql, const Column *column, bool is_key);
+    // A comment within CREATE TABLE; NULL if comments take statements of their own.
+    void (*add_comment)(Sql *sql, const char *comment);
+    // What follows ALTER TABLE to change a column; false if that would respell its values. Optional.
+    bool (*add_alteration)(Sql *sql, const Column *column, const Column *was, Sql *definition);
+    // The FROM clause, and a condition or nothing, for a table with a restriction. Optional.
+    void (*add_restricted)(Sql *from, Sql *condition, const Table *table);
+} Dialect;
+
+struct Sql {
+    const Dialect *dialect;
+    const char *schema; // of tables that name none; may be NULL
+    Buffer text;
+};
+
+typedef struct {
+    enum { PART_NAME, PART_TABLE, PART_COLUMNS, PART_KEY, PART_READS, PART_VALUE, PART_FILTER, PART_VERBATIM } kind;
+    const char *text;
+    const Table *table;
+    const Filter *filter;
+    Value value;
+} SqlPart;
+
+#define SQL_NAME(name) (&(SqlPart){PART_NAME, .text = (name)})
+#define SQL_TABLE(of) (&(SqlPart){PART_TABLE, .table = (of)})
+#define SQL_TABLE_NAMED(called) SQL_TABLE(&(Table){.name = (called)})
+#define SQL_COLUMNS(of) (&(SqlPart){PART_COLUMNS, .table = (of)})
+#define SQL_KEY(of, qualifier) (&(SqlPart){PART_KEY, .table = (of), .text = (qualifier)})
+#define SQL_READS(of, qualifier) (&(SqlPart){PART_READS, .table = (of), .text = (qualifier)})
+#define SQL_FILTER(of, qualifier) (&(SqlPart){PART_FILTER, .filter = (of), .text = (qualifier)})
+#define SQL_VALUE(of) (&(SqlPart){PART_VALUE, .value = (of)})
+#define SQL_STRING(string) SQL_VALUE(value_text(string))
+#define SQL_NUMBER(number) SQL_VALUE(value_word(KIND_INT, (number)))
+// The one way around quoting: for the user's own SQL, a server's own declarations, and a dialect's words.
+#define SQL_VERBATIM(string) (&(SqlPart){PART_VERBATIM, .text = (string)})
+#define SQL_PART(sql) SQL_VERBATIM(sql_text(sql))
+#define SQL_PARTS(...) ((const SqlPart *const[]){__VA_ARGS__ __VA_OPT__(, ) NULL})
+
+Sql *sql_new(const Dialect *dialect, const char *schema);
+void sql_free(Sql *sql);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sql, sql_free)
+
+// {} takes the next part, and {N} part N.
+#define sql_add(sql, text, ...) sql_expand((sql), "" text, SQL_PARTS(__VA_ARGS__))
+// For the templates of a Dialect.
+void sql_expand(Sql *sql, const char *template, const SqlPart *const *parts);
+const char *sql_text(Sql *sql);

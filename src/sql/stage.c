@@ -1,0 +1,131 @@
+// Set-based reads and edits: bulk-load a temporary table, then join it to the target table by key.
+#include "base/text.h"
+#include "sql/target.h"
+
+static bool run(Db *db, const char *template, const Table *stage, GError **error)
+{
+    return db_run_template(db, error, template, SQL_PARTS(SQL_TABLE(stage)));
+}
+
+// A stage takes its column types from the table, so the join needs no conversion and can use the table's index.
+static const Table *fill_stage(Target *target, const Table *table, const Batch *rows, GError **error)
+{
+    SqlTarget *self = (SqlTarget *)target;
+    Db *db = self->db;
+    const Dialect *dialect = db->dialect;
+    g_autoptr(Sql) signature = db_sql(db);
+    sql_add(signature, "{} {}", SQL_TABLE(table), SQL_COLUMNS(table));
+    Table *stage = g_hash_table_lookup(self->stages, sql_text(signature));
+    bool exists = stage && dialect->stage_empty;
+    if (!stage) {
+        stage = table_copy(table);
+        stage->schema = dialect->stage_schema;
+        stage->name = intern_printf(OWN_PREFIX "stage_%u", g_hash_table_size(self->stages));
+        g_hash_table_insert(self->stages, g_strdup(sql_text(signature)), stage);
+    } else if (!run(db, exists ? dialect->stage_empty : dialect->stage_drop, stage, error)) {
+        return NULL;
+    }
+    if (!exists && !db_run(db, error, "CREATE TEMPORARY TABLE {} AS SELECT {} FROM {} LIMIT 0", SQL_TABLE(stage),
+                           SQL_COLUMNS(table), SQL_TABLE(table)))
+        return NULL;
+    return db->ops->append(db, stage, rows, error) ? stage : NULL;
+}
+
+static const Table *fill_for_join(Target *target, const Table *table, const Batch *rows, Sql *match, GError **error)
+{
+    const Dialect *dialect = match->dialect;
+    for (int i = 0; i < table->key_width; i++) {
+        const Column *column = &table->columns[table->key[i]];
+        const SqlPart *const *name = SQL_PARTS(SQL_NAME(column->name));
+        Kind kind = column->type.kind;
+        sql_add(match, "{}", SQL_VERBATIM(i ? " AND " : ""));
+        // Only the last column: those before it must be left to the index.
+        bool by_time = dialect->same_time && kind_is_moment(kind) && i > 0 && i == table->key_width - 1;
+        sql_expand(match, by_time ? dialect->same_time : "t.{0} = s.{0}", name);
+        if (dialect->same_text && (kind == KIND_TEXT || kind == KIND_ANY)) {
+            sql_add(match, " AND ");
+            sql_expand(match, dialect->same_text, name);
+        }
+    }
+    const Table *stage = fill_stage(target, table, rows, error);
+    if (!stage || !dialect->stage_analyze)
+        return stage;
+    const SqlPart *const *parts = SQL_PARTS(SQL_TABLE(stage), SQL_NAME(table->columns[table->key[0]].name));
+    return db_run_template(target_db(target), error, dialect->stage_analyze, parts) ? stage : NULL;
+}
+
+Scan *stage_lookup(Target *target, const Table *table, const Batch *keys, const Filter *filter, GError **error)
+{
+    Db *db = target_db(target);
+    Table by_prefix = *table;
+    by_prefix.key_width = keys->width;
+    g_autoptr(Table) key_table = table_key_only(&by_prefix);
+    g_autoptr(Sql) match = db_sql(db);
+    const Table *stage = fill_for_join(target, key_table, keys, match, error);
+    if (!stage)
+        return NULL;
+    g_autoptr(Sql) sql = db_sql(db);
+    sql_add(sql, "SELECT {} FROM {} AS s {} {} AS t ON {} WHERE {}", SQL_READS(table, "t"), SQL_TABLE(stage),
+            SQL_VERBATIM(db->dialect->stage_join), SQL_TABLE(table), SQL_PART(match), SQL_FILTER(filter, "t"));
+    return db_select(db, sql, table, error);
+}
+
+Scan *stage_round_trip(Target *target, const Table *table, const Batch *rows, GError **error)
+{
+    const Table *stage = fill_stage(target, table, rows, error);
+    return stage ? target->ops->scan(target, stage, NULL, false, error) : NULL;
+}
+
+static bool edit(Target *target, const Table *table, const Batch *rows, const char *template, Sql *more, GError **error)
+{
+    Db *db = target_db(target);
+    if (rows->count == 0)
+        return true;
+    g_autoptr(Sql) match = db_sql(db);
+    const Table *stage = fill_for_join(target, table, rows, match, error);
+    if (!stage)
+        return false;
+    g_autoptr(Sql) sql = db_sql(db);
+    sql_expand(sql, template,
+               SQL_PARTS(SQL_TABLE(table), SQL_TABLE(stage), SQL_PART(match), SQL_PART(more), SQL_KEY(table, "t")));
+    int64_t changed = 0;
+    g_autoptr(Rows) result = db_query_sql(db, sql, &changed, error);
+    if (result && changed != (int64_t)rows->count)
+        return fail(error, ERR_FAILED,
+                    "%zu rows of %s were to change, but %" G_GINT64_FORMAT " matched; if nothing else writes to it, "
+                    "look for a repeated key, or a trigger or rule on the table",
+                    rows->count, table->name, changed);
+    return result != NULL;
+}
+
+bool stage_update(Target *target, const Table *table, const Batch *rows, GError **error)
+{
+    g_autoptr(Sql) assignments = db_sql(target_db(target));
+    for (int i = 0; i < table->width; i++) {
+        if (table_is_key(table, i))
+            continue;
+        sql_add(assignments, "{}", SQL_VERBATIM(assignments->text.size ? ", " : ""));
+        sql_expand(assignments, assignments->dialect->assign, SQL_PARTS(SQL_NAME(table->columns[i].name)));
+    }
+    return edit(target, table, rows, assignments->dialect->update, assignments, error);
+}
+
+bool stage_remove(Target *target, const Table *table, const Batch *rows, GError **error)
+{
+    g_autoptr(Sql) key = db_sql(target_db(target));
+    sql_add(key, "{}", SQL_KEY(table, NULL));
+    return edit(target, table, rows, key->dialect->remove, key, error);
+}
+
+bool stage_drop_all(Target *target, GError **error)
+{
+    SqlTarget *self = (SqlTarget *)target;
+    GHashTableIter each;
+    gpointer stage;
+    for (g_hash_table_iter_init(&each, self->stages); g_hash_table_iter_next(&each, NULL, &stage);) {
+        if (!run(self->db, self->db->dialect->stage_drop, stage, error))
+            return false;
+        g_hash_table_iter_remove(&each);
+    }
+    return true;
+}

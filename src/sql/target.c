@@ -1,0 +1,109 @@
+// The target that every SQL engine shares.
+#include "sql/target.h"
+
+static bool still_holds(Target *target)
+{
+    return db_run(target_db(target), NULL, "SELECT 1");
+}
+
+static bool describe(Target *target, const char *name, Table **table, GError **error)
+{
+    return db_describe(target_db(target), NULL, name, NULL, table, error);
+}
+
+static bool fit(Target *target, Table *table, GError **error)
+{
+    return target_db(target)->ops->fit(target_db(target), table, error);
+}
+
+static bool has_rows(Target *target, const Table *table, bool *found, GError **error)
+{
+    g_autoptr(Rows) rows = db_query(target_db(target), error, "SELECT 1 FROM {} LIMIT 1", SQL_TABLE(table));
+    *found = rows && rows->count;
+    return rows != NULL;
+}
+
+static Scan *scan(Target *target, const Table *table, const Filter *filter, bool in_key_order, GError **error)
+{
+    g_autoptr(Sql) sql = db_sql(target_db(target));
+    sql_add(sql, "SELECT {} FROM {} AS t WHERE {}", SQL_READS(table, "t"), SQL_TABLE(table), SQL_FILTER(filter, "t"));
+    if (in_key_order && table->key_width)
+        sql_add(sql, " ORDER BY {}", SQL_KEY(table, "t"));
+    return db_select(target_db(target), sql, table, error);
+}
+
+static bool begin(Target *target, GError **error)
+{
+    return db_run_template(target_db(target), error, target_db(target)->dialect->begin, SQL_PARTS());
+}
+
+static bool append(Target *target, const Table *table, const Batch *rows, GError **error)
+{
+    return rows->count == 0 || target_db(target)->ops->append(target_db(target), table, rows, error);
+}
+
+static bool clear(Target *target, const Table *table, GError **error)
+{
+    return db_run(target_db(target), error, "DELETE FROM {}", SQL_TABLE(table));
+}
+
+static bool commit(Target *target, const Commit *what, GError **error)
+{
+    SqlTarget *self = (SqlTarget *)target;
+    if (!stage_drop_all(target, error) || !ledger_write(target, what, error) || !db_run(self->db, error, "COMMIT"))
+        return false;
+    while (self->after_commit->len) {
+        g_autoptr(Sql) sql = g_ptr_array_steal_index(self->after_commit, 0);
+        if (!db_run(self->db, error, "{}", SQL_PART(sql)))
+            return false;
+    }
+    return true;
+}
+
+static void release(Target *target)
+{
+    SqlTarget *self = (SqlTarget *)target;
+    self->db->ops->close(self->db);
+    g_hash_table_unref(self->stages);
+    g_ptr_array_unref(self->after_commit);
+    g_free(self);
+}
+
+static const TargetOps ops = {
+    .acquire = ledger_acquire,
+    .still_holds = still_holds,
+    .read_state = ledger_read_state,
+    .list_owned = ledger_list_owned,
+    .describe = describe,
+    .fit = fit,
+    .has_rows = has_rows,
+    .scan = scan,
+    .lookup = stage_lookup,
+    .round_trip = stage_round_trip,
+    .begin = begin,
+    .create = ddl_create,
+    .publish = ddl_publish,
+    .drop = ddl_drop,
+    .alter = ddl_alter,
+    .adopt = ddl_adopt,
+    .append = append,
+    .update = stage_update,
+    .remove = stage_remove,
+    .clear = clear,
+    .commit = commit,
+    .free = release,
+};
+
+Target *sql_target_new(Db *db)
+{
+    if (!db)
+        return NULL;
+    SqlTarget *target = g_new(SqlTarget, 1);
+    *target = (SqlTarget){
+        .base = {&ops, db->place, db->dialect->transactional_ddl, db->dialect->single_writer, db->folds_names},
+        .db = db,
+        .stages = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)table_free),
+        .after_commit = g_ptr_array_new_with_free_func((GDestroyNotify)sql_free),
+    };
+    return &target->base;
+}

@@ -1,0 +1,158 @@
+#include "transform/conform.h"
+
+#include "model/cast.h"
+#include "model/key.h"
+
+#include <math.h>
+
+struct Conform {
+    const Table *from, *to;
+    const int *origins;
+    Batch *converted, *result;
+    Buffer scratch;
+    int zero_date_column;
+};
+
+Conform *conform_new(const Table *from, const int *origins, const Table *to)
+{
+    Conform *conform = g_new(Conform, 1);
+    *conform = (Conform){from, to, origins, batch_new(to), batch_new_view(to->width), .zero_date_column = -1};
+    return conform;
+}
+
+void conform_free(Conform *conform)
+{
+    if (!conform)
+        return;
+    batch_free(conform->converted);
+    batch_free(conform->result);
+    buffer_clear(&conform->scratch);
+    g_free(conform);
+}
+
+int conform_zero_date_column(const Conform *conform)
+{
+    return conform->zero_date_column;
+}
+
+// Null cells hold 0, which is in every type's range.
+static bool words_within(const Vector *vector, size_t count, int64_t min, int64_t max)
+{
+    bool outside = false;
+    for (size_t row = 0; row < count; row++)
+        outside |= (uint64_t)vector->words[row] - (uint64_t)min > (uint64_t)max - (uint64_t)min;
+    return !outside;
+}
+
+static bool floats_are_plain(const Vector *vector, size_t count)
+{
+    bool special = false;
+    for (size_t row = 0; row < count; row++)
+        special |= vector->words[row] == INT64_MIN || !isfinite((Value){.word = vector->words[row]}.real);
+    return !special;
+}
+
+static bool strings_within(const Vector *vector, size_t count, const Type *type)
+{
+    int64_t limit = type->length ? type->length : type->max_bytes, longest = 0;
+    for (size_t row = 0; limit && row < count; row++)
+        longest = MAX(longest, vector->words[row + 1] - vector->words[row]);
+    return longest <= limit && !(type->traits & (PADS | TRIMS | DIGITS_AS_DOUBLE)) && type->flavor != FLAVOR_UUID;
+}
+
+static bool holds_byte(const Vector *vector, char byte)
+{
+    return memchr(vector->bytes.data, byte, vector->bytes.size) != NULL;
+}
+
+// A quick test of a whole column. Where it says no, each cell is cast, which decides.
+static bool fits_as_it_is(const Vector *vector, size_t count, const Type *from, const Type *to)
+{
+    unsigned lost = from->traits & ~to->traits;
+    if (from->kind != to->kind)
+        return false;
+    switch (to->kind) {
+    case KIND_ANY:
+        return true;
+    case KIND_FLOAT:
+        return type_holds(to, from) &&
+               (!(lost & (HOLDS_NON_FINITE | HOLDS_MINUS_ZERO)) || floats_are_plain(vector, count));
+    case KIND_DECIMAL:
+        return type_holds(to, from) && (!to->precision || to->scale == from->scale) &&
+               !(to->traits & DIGITS_AS_DOUBLE) && !(lost & HOLDS_NON_FINITE && holds_byte(vector, 'N'));
+    case KIND_TEXT:
+    case KIND_BYTES:
+        return !(to->kind == KIND_TEXT && lost & HOLDS_NUL && holds_byte(vector, '\0')) &&
+               !(to->traits & DIGITS_AS_DOUBLE) && (type_holds(to, from) || strings_within(vector, count, to));
+    default:
+        return to->scale >= from->scale && words_within(vector, count, to->min, to->max);
+    }
+}
+
+static bool refuse(const Conform *conform, const Batch *batch, size_t row, int index, const char *why, GError **error)
+{
+    const Column *column = &conform->to->columns[index];
+    const Column *origin = &conform->from->columns[conform->origins[index]];
+    Value value = vector_get(&batch->columns[conform->origins[index]], row);
+    g_autofree char *key = key_describe_row(conform->from, batch, row);
+    g_auto(Buffer) text = {0};
+    value_describe(&text, value);
+    if (value.is_null && table_is_key(conform->to, index))
+        return fail(error, ERR_DATA, "the key %s holds a NULL; set `key:` to columns without NULLs, or leave such rows "
+                    "out with `where:`", key);
+    if (value.is_null)
+        return fail(error, ERR_DATA, "the row with %s has NULL in %s, which is NOT NULL in %s; allow NULLs there, or "
+                    "leave the row out with `where:`", key, origin->name, conform->to->name);
+    bool needs_bytes = value.kind == KIND_BYTES || (value.kind == KIND_TEXT && column->type.kind == KIND_TEXT &&
+                                                    !g_utf8_validate_len(value.bytes.data, value.bytes.size, NULL));
+    return fail(error, ERR_DATA,
+                "the row with %s has %s in column %s, which the target's %s cannot hold: %s; give the column a type "
+                "that does, as in `columns: {%s: {type: %s}}`",
+                key, buffer_text(&text), origin->name, type_name(&column->type), why, origin->name,
+                needs_bytes ? "bytes" : "text");
+}
+
+static bool cast_column(Conform *conform, const Batch *batch, int index, GError **error)
+{
+    const Column *column = &conform->to->columns[index];
+    const Vector *from = &batch->columns[conform->origins[index]];
+    for (size_t row = 0; row < batch->count; row++) {
+        Value value = vector_get(from, row);
+        const char *why = value_cast(&value, &column->type, &conform->scratch);
+        if (!why && value.is_null && column->not_null) {
+            why = "it would become NULL";
+            conform->zero_date_column = table_is_key(conform->to, index) ? -1 : index;
+        }
+        if (why)
+            return refuse(conform, batch, row, index, why, error);
+        vector_set(&conform->converted->columns[index], row, value);
+    }
+    return true;
+}
+
+const Batch *conform_apply(Conform *conform, const Batch *batch, GError **error)
+{
+    batch_reset(conform->converted);
+    batch_reserve(conform->converted, batch->count);
+    conform->result->count = batch->count;
+    for (int i = 0; i < conform->to->width; i++) {
+        const Column *column = &conform->to->columns[i];
+        int origin = conform->origins[i];
+        const Vector *from = origin < 0 ? NULL : &batch->columns[origin], *result = &conform->converted->columns[i];
+        const uint8_t *gap = from && column->not_null ? memchr(from->valid, 0, batch->count) : NULL;
+        if (gap) {
+            refuse(conform, batch, gap - from->valid, i, NULL, error);
+            return NULL;
+        }
+        if (!from) {
+            for (size_t row = 0; row < batch->count; row++)
+                vector_set_null(&conform->converted->columns[i], row);
+        } else if (fits_as_it_is(from, batch->count, &conform->from->columns[origin].type, &column->type)) {
+            result = from;
+        } else if (!cast_column(conform, batch, i, error)) {
+            return NULL;
+        }
+        conform->result->columns[i] = *result;
+    }
+    return conform->result;
+}

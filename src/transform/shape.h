@@ -1,0 +1,33 @@
+// Which of a source's columns go to the target, under which names and types, and which of them are the key.
+#pragma once
+
+#include "model/table.h"
+
+typedef struct {
+    const char *name; // in the source; NULL ends a list
+    bool drop;
+    const char *as;
+    bool has_type;
+    Type type;
+} ColumnRule;
+
+// Each may be NULL.
+typedef struct {
+    const ColumnRule *columns;
+    const char *const *select, *const *key;
+    const char *flag; // a column that is read even if it is not kept
+} ShapeRules;
+
+typedef struct {
+    Table *read; // what the source is asked for
+    Table *rows; // what the target is given: one column for each of the first of `read`
+    bool *typed; // for each of those, whether the job chose its type
+    int flag;    // in `read`, or -1
+} Shape;
+
+Shape *shape_new(const Table *source, const ShapeRules *rules, GError **error);
+void shape_free(Shape *shape);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Shape, shape_free)
+
+// A kept column by its name in the target, or else in the source; -1 and an error if there is none.
+int shape_require(const Shape *shape, const char *name, const char *setting, GError **error);

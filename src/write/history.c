@@ -1,0 +1,237 @@
+// Every version of every row: the rules of a zipper table, which hold on every target.
+#include "write/validity.h"
+
+enum { NONE = -1 };
+
+typedef struct {
+    Span span;
+    const Batch *values; // with `row`, where its data columns are
+    size_t row;
+    int stored;   // its row among those found in the table, or NONE if it is new
+    int previous; // the key's version before it, or NONE
+    bool removed, values_changed, end_changed;
+} Version;
+
+// The versions that one batch of changes touches, while those changes are played on them.
+typedef struct {
+    const Write *write;
+    Version *versions;
+    int count;
+    int *newest; // for each key, by its first change
+    Counts *counts;
+} Timeline;
+
+static void add_columns(const WriteSettings *settings, Table *table)
+{
+    Type type = type_of(settings->grain == GRAIN_DAY ? KIND_DATE : KIND_TIMESTAMP);
+    int from = table_add(table, (Column){settings->from, .type = type, .not_null = true});
+    table_add(table, (Column){settings->to, .type = type, .not_null = settings->open != OPEN_IS_NULL});
+    table->key[table->key_width++] = from;
+}
+
+static bool check_date(const Write *write, int64_t date, bool is_chosen, int64_t last_date, GError **error)
+{
+    // A clock that is behind is only a time that runs backwards, which the rules below allow for.
+    if (date >= last_date || (!is_chosen && write->settings.grain == GRAIN_EXACT))
+        return true;
+    return fail(error, ERR_FAILED, "%s already holds %s, so it cannot take the earlier date %s; sync that date or a later one",
+                write->table->name, date_name(last_date), date_name(date));
+}
+
+static bool stamp(const Write *write, const Batch *rows, Moment moment, Batch *own, GError **error)
+{
+    Buffer scratches[2] = {0};
+    Value values[2];
+    Span span = {.until = TIME_INFINITY};
+    bool stamped = true;
+    for (size_t row = 0; stamped && row < rows->count; row++) {
+        if (row == 0 || write->time_column >= 0)
+            stamped = validity_time(write, rows, row, moment, &span.from, error) &&
+                      span_write(write, span, values, scratches, error);
+        for (int i = 0; stamped && i < 2; i++)
+            vector_set(&own->columns[i], row, values[i]);
+    }
+    buffer_clear(&scratches[0]);
+    buffer_clear(&scratches[1]);
+    return stamped;
+}
+
+static Version *version_at(const Timeline *timeline, int index)
+{
+    return index == NONE ? NULL : &timeline->versions[index];
+}
+
+// Each key's versions are chained from the newest back.
+static void add_version(Timeline *timeline, int key, Version version)
+{
+    int *link = &timeline->newest[key];
+    while (*link != NONE && timeline->versions[*link].span.from > version.span.from)
+        link = &timeline->versions[*link].previous;
+    version.previous = *link;
+    *link = timeline->count++;
+    timeline->versions[*link] = version;
+}
+
+static void remove_newest(Timeline *timeline, int key)
+{
+    Version *newest = &timeline->versions[timeline->newest[key]];
+    newest->removed = true;
+    timeline->newest[key] = newest->previous;
+}
+
+static bool has_values(const Timeline *timeline, const Version *version, const Batch *rows, size_t row, bool but_ignored)
+{
+    const Write *write = timeline->write;
+    return rows_equal(version->values, version->row, rows, row, write->data->width, but_ignored ? write->ignored : NULL);
+}
+
+static void set_values(const Timeline *timeline, Version *version, const Batch *rows, size_t row)
+{
+    version->values_changed |= !has_values(timeline, version, rows, row, false);
+    version->values = rows;
+    version->row = row;
+}
+
+static void set_end(Version *version, int64_t until)
+{
+    version->span.until = until;
+    version->end_changed = true;
+}
+
+// Order decides over clocks. By day, a change on or before the day of the last one belongs to that day.
+static int64_t time_after(const Timeline *timeline, int64_t time, int64_t earlier)
+{
+    const Write *write = timeline->write;
+    return MAX(time, earlier + (write->settings.grain == GRAIN_DAY ? 0 : validity_step(write)));
+}
+
+// Ends the open version, and returns when. One that began on the same day leaves no trace.
+static int64_t close_newest(Timeline *timeline, int key, int64_t time)
+{
+    Version *newest = &timeline->versions[timeline->newest[key]];
+    time = time_after(timeline, time, newest->span.from);
+    if (time == newest->span.from)
+        remove_newest(timeline, key);
+    else
+        set_end(newest, time);
+    return time;
+}
+
+static void play_put(Timeline *timeline, int key, const Batch *rows, size_t row, int64_t time)
+{
+    Version *newest = version_at(timeline, timeline->newest[key]), *replaced = NULL;
+    if (!newest || newest->span.until != TIME_INFINITY) {
+        timeline->counts->inserted++;
+        time = newest ? time_after(timeline, time, newest->span.until) : time;
+    } else if (has_values(timeline, newest, rows, row, true)) {
+        timeline->counts->updated += !has_values(timeline, newest, rows, row, false);
+        set_values(timeline, newest, rows, row);
+        return;
+    } else {
+        timeline->counts->updated++;
+        time = close_newest(timeline, key, time);
+        replaced = newest->removed ? newest : NULL;
+    }
+    Version *before = version_at(timeline, timeline->newest[key]);
+    if (before && before->span.until == time && has_values(timeline, before, rows, row, true)) {
+        set_end(before, TIME_INFINITY); // the change was undone
+        set_values(timeline, before, rows, row);
+    } else if (replaced) { // in place, which leaves an adopted table's other columns alone
+        replaced->removed = false;
+        timeline->newest[key] = (int)(replaced - timeline->versions);
+        set_values(timeline, replaced, rows, row);
+    } else {
+        add_version(timeline, key, (Version){{time, TIME_INFINITY}, rows, row, .stored = NONE});
+    }
+}
+
+static void play_delete(Timeline *timeline, int key, int64_t time)
+{
+    const Version *newest = version_at(timeline, timeline->newest[key]);
+    if (newest && newest->span.until == TIME_INFINITY) {
+        timeline->counts->deleted++;
+        close_newest(timeline, key, time);
+    }
+}
+
+static bool store(const Timeline *timeline, Target *target, const Batch *found, GError **error)
+{
+    const Write *write = timeline->write;
+    g_autoptr(Batch) removed = batch_new(write->table);
+    g_autoptr(Batch) ended = batch_new(write->table);
+    g_autoptr(Batch) rewritten = batch_new(write->table);
+    g_autoptr(Batch) added = batch_new(write->table);
+    Buffer scratches[2] = {0};
+    bool stored = true;
+    for (int i = 0; stored && i < timeline->count; i++) {
+        const Version *version = &timeline->versions[i];
+        Batch *batch = version->stored == NONE   ? (version->removed ? NULL : added)
+                       : version->removed        ? removed
+                       : version->values_changed ? rewritten
+                       : version->end_changed    ? ended
+                                                 : NULL;
+        Value own[2];
+        if (!batch || !(stored = span_write(write, version->span, own, scratches, error)))
+            continue;
+        if (version->stored != NONE) // it is found by its start exactly as that is stored
+            own[0] = vector_get(&found->columns[write->data->width], version->stored);
+        write_add_row(write, batch, version->values, version->row, own);
+    }
+    buffer_clear(&scratches[0]);
+    buffer_clear(&scratches[1]);
+    return stored && write_edit(write, target, removed, -1, error) &&
+           write_edit(write, target, ended, write->data->width + 1, error) &&
+           target->ops->update(target, write->table, rewritten, error) &&
+           target->ops->append(target, write->table, added, error);
+}
+
+static bool apply(const Write *write, Target *target, const Changes *changes, Counts *counts, GError **error)
+{
+    const Batch *rows = changes->rows;
+    g_autofree int64_t *times = g_new(int64_t, rows->count);
+    int64_t earliest = TIME_INFINITY;
+    for (size_t row = 0; row < rows->count; row++) {
+        const Batch *values = changes->ops[row] == CHANGE_DELETE ? NULL : rows;
+        if (!validity_time(write, values, row, changes->moments[row], &times[row], error))
+            return false;
+        earliest = MIN(earliest, times[row]);
+    }
+    // A version that ended before every change plays no part in them.
+    g_autoptr(Filter) recent = validity_ends_after(write, earliest);
+    g_auto(Touched) touched = {0};
+    if (!touched_find(&touched, write, target, rows, recent, error))
+        return false;
+
+    g_autofree Version *versions = g_new(Version, touched.found->count + rows->count);
+    g_autofree int *newest = g_new(int, rows->count);
+    Timeline timeline = {write, versions, 0, newest, counts};
+    for (size_t row = 0; row < rows->count; row++)
+        newest[row] = NONE;
+    for (size_t row = 0; row < touched.found->count; row++) {
+        Version version = {.values = touched.found, .row = row, .stored = (int)row};
+        if (!span_read(write, touched.found, row, &version.span, error))
+            return false;
+        if (touched.owner[row] >= 0)
+            add_version(&timeline, touched.owner[row], version);
+    }
+    for (size_t row = 0; row < rows->count; row++) {
+        if (changes->ops[row] == CHANGE_DELETE)
+            play_delete(&timeline, touched.first[row], times[row]);
+        else
+            play_put(&timeline, touched.first[row], rows, row, times[row]);
+    }
+    return store(&timeline, target, touched.found, error);
+}
+
+const WriteOps history_ops = {
+    .name = "history",
+    .suffix = "_history",
+    .needs_key = true,
+    .add_columns = add_columns,
+    .check = validity_check,
+    .check_date = check_date,
+    .survey = validity_survey,
+    .live = validity_open,
+    .stamp = stamp,
+    .apply = apply,
+};
