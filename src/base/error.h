@@ -8,7 +8,8 @@
 
 typedef enum {
     ERR_FAILED,    // trying again would not help
-    ERR_TRANSIENT, // a lost connection, a deadlock, a damaged cache: try again
+    ERR_TRANSIENT, // a lost connection or a deadlock: try again
+    ERR_DAMAGED,   // a file in the cache is not as it was written
     ERR_CONFIG,    // a wrong command line or job file
     ERR_DATA,      // a value or key that cannot be kept
     ERR_BUSY,      // another run holds the job

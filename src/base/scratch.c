@@ -15,8 +15,10 @@ struct Scratch {
 
 static bool fail_file(const Scratch *scratch, const char *verb, GError **error)
 {
-    return fail(error, ERR_FAILED, "cannot %s in the cache folder %s: %s; free some space there, or set TIDEMARK_CACHE "
-                "to another folder", verb, scratch->folder, g_strerror(errno));
+    return fail(error, ERR_FAILED,
+                "cannot %s in the cache folder %s: %s; free some space there, or set TIDEMARK_CACHE "
+                "to another folder",
+                verb, scratch->folder, g_strerror(errno));
 }
 
 Scratch *scratch_new(const char *folder)

@@ -16,6 +16,9 @@ Url *url_parse(const char *text, const char *folder, GError **error);
 void url_free(Url *url);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Url, url_free)
 
+// Says whether a connector takes the URL.
+typedef bool (*UrlCheck)(const Url *url, GError **error);
+
 bool is_url(const char *text);
 const char *url_option(const Url *url, const char *name);
 bool url_check_options(const Url *url, const char *const *known, GError **error);

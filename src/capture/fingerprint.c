@@ -4,7 +4,8 @@
 #include <xxhash.h>
 
 // The cells' hashes are summed, so each column is one tight loop whose steps do not wait for each other.
-__attribute__((flatten)) static void add_column(uint64_t *restrict hashes, const Vector *vector, size_t count, uint64_t seed)
+__attribute__((flatten)) static void add_column(uint64_t *restrict hashes, const Vector *vector, size_t count,
+                                                uint64_t seed)
 {
     if (kind_is_word(vector->kind)) {
         for (size_t row = 0; row < count; row++)

@@ -171,8 +171,9 @@ Index *index_build(const char *folder, bool last, const Table *table, const Inde
     // Checksums stand in for fsync: a file that a power cut has damaged is built again.
     g_auto(IndexWalk) walk = {.keeps_removals = keeps_base};
     RunWriter writer = {layer->scratch, seed_of(layer)};
-    bool built = scratch_write(layer->scratch, &header, sizeof header, error) && index_walk_start(&walk, &under, error) &&
-                 write_merged(&writer, table, &walk, news, error) && (!last || scratch_flush(layer->scratch, error));
+    bool built = scratch_write(layer->scratch, &header, sizeof header, error) &&
+                 index_walk_start(&walk, &under, error) && write_merged(&writer, table, &walk, news, error) &&
+                 (!last || scratch_flush(layer->scratch, error));
     buffer_clear(&writer.block);
     if (!built && last)
         unlink(path);

@@ -23,7 +23,7 @@ bool run_finish(RunWriter *writer, GError **error)
 
 static bool fail_damaged(GError **error)
 {
-    return fail(error, ERR_TRANSIENT, "a file in the cache is damaged");
+    return fail(error, ERR_DAMAGED, "a file in the cache is damaged");
 }
 
 bool run_read_block(RunReader *reader, GError **error)

@@ -58,7 +58,7 @@ typedef struct {
     bool ended;
 } RunReader;
 
-// A damaged block is ERR_TRANSIENT.
+// A damaged block is ERR_DAMAGED.
 bool run_read_block(RunReader *reader, GError **error);
 
 static inline bool run_step(RunReader *reader, GError **error)

@@ -14,7 +14,7 @@ struct Sorter {
     GPtrArray *scratches;
     RunWriter writer;
     bool run_is_open;
-    Buffer last_key; // of the open run
+    Buffer last_key;       // of the open run
     Buffer entries, items; // those that came out of order, and wait to be sorted
     GArray *runs;          // of RunReader, not yet started
     RunReader **heap;

@@ -12,8 +12,8 @@ typedef struct {
 } Connector;
 
 static const Connector connectors[] = {
-    {"mysql", my_check_url, my_connect},        {"mariadb", my_check_url, my_connect},
-    {"postgres", pg_check_url, pg_connect},     {"postgresql", pg_check_url, pg_connect},
+    {"mysql", my_check_url, my_connect},      {"mariadb", my_check_url, my_connect},
+    {"postgres", pg_check_url, pg_connect},   {"postgresql", pg_check_url, pg_connect},
     {"sqlite", lite_check_url, lite_connect},
 };
 

@@ -83,7 +83,8 @@ static inline void vector_set(Vector *vector, size_t row, Value value)
         if (vector->kind == KIND_ANY)
             buffer_add_byte(&vector->bytes, value.kind);
         vector_set_bytes(vector, row,
-                         kind_is_word(value.kind) ? (Slice){(const char *)&value.word, sizeof value.word} : value.bytes);
+                         kind_is_word(value.kind) ? (Slice){(const char *)&value.word, sizeof value.word}
+                                                  : value.bytes);
     }
 }
 

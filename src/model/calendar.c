@@ -188,9 +188,8 @@ static bool parse_civil(Slice text, Civil *civil, int64_t *offset, bool *has_off
     if (!take(&in, separator) || !take_number(&in, 1, 2, &civil->month) || !take(&in, separator) ||
         !take_number(&in, 1, 2, &civil->day) || civil->month > 12 || civil->day > 31)
         return false;
-    if ((take(&in, ' ') || take(&in, 'T')) &&
-        (!take_clock(&in, 2, &civil->micros) || civil->micros >= MICROS_PER_DAY ||
-         !take_offset(&in, offset, has_offset)))
+    if ((take(&in, ' ') || take(&in, 'T')) && (!take_clock(&in, 2, &civil->micros) || civil->micros >= MICROS_PER_DAY ||
+                                               !take_offset(&in, offset, has_offset)))
         return false;
     if (before_christ)
         civil->year = 1 - civil->year;

@@ -36,8 +36,10 @@ bool keys_encode(Keys *keys, const Table *table, const Batch *batch, GError **er
         const uint8_t *valid = batch->columns[table->key[i]].valid, *gap = memchr(valid, 0, batch->count);
         if (gap) {
             g_autofree char *row = key_describe_row(table, batch, gap - valid);
-            return fail(error, ERR_DATA, "the key %s holds a NULL; set `key:` to columns without NULLs, or leave "
-                        "such rows out with `where:`", row);
+            return fail(error, ERR_DATA,
+                        "the key %s holds a NULL; set `key:` to columns without NULLs, or leave "
+                        "such rows out with `where:`",
+                        row);
         }
     }
     if (batch->count >= keys->capacity) {

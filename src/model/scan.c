@@ -15,6 +15,18 @@ bool scan_drain(Scan *scan, const Table *table, BatchFunc each, void *context, G
     return false;
 }
 
+static bool collect(void *found, const Batch *batch, GError **error)
+{
+    (void)error;
+    batch_add_rows(found, batch, NULL, batch->count);
+    return true;
+}
+
+bool scan_collect(Scan *scan, const Table *table, Batch *into, GError **error)
+{
+    return scan_drain(scan, table, collect, into, error);
+}
+
 enum { RING_SIZE = 8 };
 
 // A ring of batches between two threads, which bounds memory and makes the reader wait for a slow consumer.

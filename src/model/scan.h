@@ -29,6 +29,8 @@ typedef bool (*BatchFunc)(void *context, const Batch *batch, GError **error);
 
 // Passes every batch to `each`, and frees the scan. A NULL scan is one that failed to open, and gives false.
 bool scan_drain(Scan *scan, const Table *table, BatchFunc each, void *context, GError **error);
+// The same, adding every row to one batch.
+bool scan_collect(Scan *scan, const Table *table, Batch *into, GError **error);
 
 // Takes a scan, and reads it ahead on a thread of its own.
 Scan *scan_read_ahead(Scan *scan, const Table *table);

@@ -23,7 +23,7 @@ typedef struct {
     int width;
     int key[MAX_KEY_COLUMNS];
     int key_width;
-    int64_t row_estimate; // -1 if unknown
+    int64_t row_estimate;    // -1 if unknown
     const char *restriction; // a connector's own note on which of the table's rows a scan takes
     const char *unwritable;  // why rows cannot be committed to it safely, or NULL
 } Table;

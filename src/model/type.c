@@ -140,12 +140,18 @@ bool type_parse(const char *text, Type *type, GError **error)
         Kind kind;
         int bits;
     } known[] = {
-        {"boolean bool", KIND_BOOL},    {"smallint", KIND_INT, 16},
-        {"int integer", KIND_INT, 32},  {"bigint", KIND_INT, 64},
-        {"real", KIND_FLOAT, 32},       {"double float", KIND_FLOAT, 64},
-        {"date", KIND_DATE},            {"time", KIND_TIME},
-        {"timestamptz", KIND_INSTANT},  {"timestamp datetime", KIND_TIMESTAMP},
-        {"decimal numeric", KIND_DECIMAL}, {"text varchar string", KIND_TEXT},
+        {"boolean bool", KIND_BOOL},
+        {"smallint", KIND_INT, 16},
+        {"int integer", KIND_INT, 32},
+        {"bigint", KIND_INT, 64},
+        {"real", KIND_FLOAT, 32},
+        {"double float", KIND_FLOAT, 64},
+        {"date", KIND_DATE},
+        {"time", KIND_TIME},
+        {"timestamptz", KIND_INSTANT},
+        {"timestamp datetime", KIND_TIMESTAMP},
+        {"decimal numeric", KIND_DECIMAL},
+        {"text varchar string", KIND_TEXT},
         {"bytes blob bytea", KIND_BYTES},
     };
     Declaration declaration = declaration_parse(text);

@@ -27,12 +27,12 @@ typedef enum {
     HOLDS_NON_FINITE = 1 << 1, // NaN and the infinities
     HOLDS_MINUS_ZERO = 1 << 2,
     HOLDS_IRREGULAR_DATES = 1 << 3,
-    PADS = 1 << 4,              // values are always `length` long
-    TRIMS = 1 << 5,             // trailing spaces are not kept
-    REWRITES = 1 << 6,          // the engine parses the text, and may print it otherwise
-    DIGITS_AS_DOUBLE = 1 << 7,  // text that spells a number is stored as one
-    UNORDERED = 1 << 8,         // sorts otherwise than it compares with a literal, so gives no ranges
-    ROUNDS = 1 << 9, // a float that is kept to `scale` places
+    PADS = 1 << 4,             // values are always `length` long
+    TRIMS = 1 << 5,            // trailing spaces are not kept
+    REWRITES = 1 << 6,         // the engine parses the text, and may print it otherwise
+    DIGITS_AS_DOUBLE = 1 << 7, // text that spells a number is stored as one
+    UNORDERED = 1 << 8,        // sorts otherwise than it compares with a literal, so gives no ranges
+    ROUNDS = 1 << 9,           // a float that is kept to `scale` places
 } Trait;
 
 // Plain data: the strings are interned.
@@ -41,13 +41,13 @@ typedef struct {
     Kind declared; // under KIND_ANY, what the declaration suggests
     Flavor flavor;
     unsigned traits;
-    int64_t min, max;     // integers, dates and times
-    int precision;        // a decimal's digits, 0 for any; a float's bits
-    int scale;            // fractional digits of a decimal or a time
-    int64_t length;       // characters of text or bytes of binary; 0 for any
-    int64_t max_bytes;    // 0 for any
-    const char *engine;   // whose type this is, or NULL
-    const char *native;   // its declaration there; NULL if another database of that engine may not have it
+    int64_t min, max;   // integers, dates and times
+    int precision;      // a decimal's digits, 0 for any; a float's bits
+    int scale;          // fractional digits of a decimal or a time
+    int64_t length;     // characters of text or bytes of binary; 0 for any
+    int64_t max_bytes;  // 0 for any
+    const char *engine; // whose type this is, or NULL
+    const char *native; // its declaration there; NULL if another database of that engine may not have it
 } Type;
 
 static inline bool kind_is_word(Kind kind)

@@ -17,18 +17,26 @@ typedef struct {
 } LedgerColumn;
 
 static const LedgerColumn state_columns[] = {
-    {"table_name", KIND_TEXT, 255}, {"job", KIND_TEXT}, {"version", KIND_INT},
+    {"table_name", KIND_TEXT, 255}, {"job", KIND_TEXT},   {"version", KIND_INT},
     {"commit_id", KIND_TEXT, 16},   {"state", KIND_TEXT}, {NULL},
 };
 
 static const LedgerColumn run_columns[] = {
-    {"id", KIND_TEXT, 16}, {"run_id", KIND_TEXT, 16},      {"job", KIND_TEXT},
-    {"table_name", KIND_TEXT},      {"business_date", KIND_DATE},
-    {"started_at", KIND_TIMESTAMP}, {"ended_at", KIND_TIMESTAMP},
-    {"status", KIND_TEXT, 16},      {"rows_read", KIND_INT},
-    {"inserted", KIND_INT},         {"updated", KIND_INT},
-    {"deleted", KIND_INT},          {"position_before", KIND_TEXT},
-    {"position_after", KIND_TEXT},  {"error", KIND_TEXT},
+    {"id", KIND_TEXT, 16},
+    {"run_id", KIND_TEXT, 16},
+    {"job", KIND_TEXT},
+    {"table_name", KIND_TEXT},
+    {"business_date", KIND_DATE},
+    {"started_at", KIND_TIMESTAMP},
+    {"ended_at", KIND_TIMESTAMP},
+    {"status", KIND_TEXT, 16},
+    {"rows_read", KIND_INT},
+    {"inserted", KIND_INT},
+    {"updated", KIND_INT},
+    {"deleted", KIND_INT},
+    {"position_before", KIND_TEXT},
+    {"position_after", KIND_TEXT},
+    {"error", KIND_TEXT},
     {NULL},
 };
 
@@ -65,8 +73,8 @@ static bool ensure(Target *target, Table *table, GError **error)
 bool ledger_acquire(Target *target, const char *job, GError **error)
 {
     Db *db = target_db(target);
-    g_autofree char *name = g_strdup_printf("%s/%s/%s", db->place.file ? "" : db->place.name,
-                                            db->schema ? db->schema : "", job);
+    g_autofree char *name =
+        g_strdup_printf("%s/%s/%s", db->place.file ? "" : db->place.name, db->schema ? db->schema : "", job);
     bool locked = false;
     for (int tries = 0; !locked && tries < LOCK_TRIES; tries++) {
         g_usleep(tries ? LOCK_PAUSE_MICROS : 0);
@@ -127,9 +135,10 @@ static bool write_state(Target *target, const StateRecord *state, const char *co
 {
     Db *db = target_db(target);
     g_autofree char *name = stored_name(target, state->table);
-    const SqlPart *const *parts = SQL_PARTS(
-        SQL_TABLE_NAMED(STATE_TABLE), SQL_STRING(name), SQL_STRING(state->commit_id), SQL_STRING(state->job),
-        SQL_NUMBER(state->version), SQL_STRING(commit_id), SQL_STRING(state->body), SQL_VERBATIM(db->dialect->share_lock));
+    const SqlPart *const *parts =
+        SQL_PARTS(SQL_TABLE_NAMED(STATE_TABLE), SQL_STRING(name), SQL_STRING(state->commit_id), SQL_STRING(state->job),
+                  SQL_NUMBER(state->version), SQL_STRING(commit_id), SQL_STRING(state->body),
+                  SQL_VERBATIM(db->dialect->share_lock));
     const char *template = "UPDATE {0} SET job = {3}, version = {4}, commit_id = {5}, state = {6} "
                            "WHERE table_name = {1} AND commit_id = {2}";
     if (!commit_id)
@@ -162,10 +171,11 @@ static bool write_run(Db *db, const RunRecord *run, GError **error)
     return db_run(db, error, "INSERT INTO {} ({}) VALUES ({}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {})",
                   SQL_TABLE(table), SQL_COLUMNS(table), SQL_STRING(id), SQL_STRING(run->run_id), SQL_STRING(run->job),
                   SQL_STRING(run->table), SQL_VALUE(value_word(KIND_DATE, run->date)),
-                  SQL_VALUE(value_word(KIND_TIMESTAMP, run->started)), SQL_VALUE(value_word(KIND_TIMESTAMP, run->ended)),
-                  SQL_STRING(message ? "failed" : "ok"), SQL_NUMBER(counts->read), SQL_NUMBER(counts->inserted),
-                  SQL_NUMBER(counts->updated), SQL_NUMBER(counts->deleted), SQL_STRING(run->position_before),
-                  SQL_STRING(run->position_after), SQL_STRING(message));
+                  SQL_VALUE(value_word(KIND_TIMESTAMP, run->started)),
+                  SQL_VALUE(value_word(KIND_TIMESTAMP, run->ended)), SQL_STRING(message ? "failed" : "ok"),
+                  SQL_NUMBER(counts->read), SQL_NUMBER(counts->inserted), SQL_NUMBER(counts->updated),
+                  SQL_NUMBER(counts->deleted), SQL_STRING(run->position_before), SQL_STRING(run->position_after),
+                  SQL_STRING(message));
 }
 
 bool ledger_write(Target *target, const Commit *commit, GError **error)

@@ -7,7 +7,7 @@ typedef struct {
     Target base;
     Db *db;
     bool has_state_table;
-    GHashTable *stages;    // this transaction's temporary tables, by what they hold
+    GHashTable *stages;      // this transaction's temporary tables, by what they hold
     GPtrArray *after_commit; // statements that would end the transaction early
 } SqlTarget;
 

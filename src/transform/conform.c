@@ -98,11 +98,15 @@ static bool refuse(const Conform *conform, const Batch *batch, size_t row, int i
     g_auto(Buffer) text = {0};
     value_describe(&text, value);
     if (value.is_null && table_is_key(conform->to, index))
-        return fail(error, ERR_DATA, "the key %s holds a NULL; set `key:` to columns without NULLs, or leave such rows "
-                    "out with `where:`", key);
+        return fail(error, ERR_DATA,
+                    "the key %s holds a NULL; set `key:` to columns without NULLs, or leave such rows "
+                    "out with `where:`",
+                    key);
     if (value.is_null)
-        return fail(error, ERR_DATA, "the row with %s has NULL in %s, which is NOT NULL in %s; allow NULLs there, or "
-                    "leave the row out with `where:`", key, origin->name, conform->to->name);
+        return fail(error, ERR_DATA,
+                    "the row with %s has NULL in %s, which is NOT NULL in %s; allow NULLs there, or "
+                    "leave the row out with `where:`",
+                    key, origin->name, conform->to->name);
     bool needs_bytes = value.kind == KIND_BYTES || (value.kind == KIND_TEXT && column->type.kind == KIND_TEXT &&
                                                     !g_utf8_validate_len(value.bytes.data, value.bytes.size, NULL));
     return fail(error, ERR_DATA,

@@ -22,6 +22,8 @@ int shape_require(const Shape *shape, const char *name, const char *setting, GEr
 static bool match_rules(const Table *source, const ShapeRules *rules, ColumnRule *matched, GError **error)
 {
     for (const ColumnRule *rule = rules->columns; rule && rule->name; rule++) {
+        if (rule->is_optional && table_find(source, rule->name) < 0)
+            continue;
         int column = table_require(source, rule->name, "columns", error);
         if (column < 0)
             return false;
@@ -46,7 +48,8 @@ static bool choose_key(Shape *shape, const Table *source, const char *const *nam
         const char *name = names ? names[i] : source->columns[source->key[i]].name;
         int column = table_find(shape->read, name);
         if (column < 0 && table_find(source, name) >= 0 && table_find(rows, name) < 0)
-            return fail(error, ERR_FAILED, "the key column %s is left out; keep it, or set `key:` to other columns", name);
+            return fail(error, ERR_FAILED, "the key column %s is left out; keep it, or set `key:` to other columns",
+                        name);
         if (column < 0 && (column = table_require(rows, name, "key", error)) < 0)
             return false;
         if (rows->key_width == MAX_KEY_COLUMNS - 1)

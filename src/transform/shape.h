@@ -5,6 +5,7 @@
 
 typedef struct {
     const char *name; // in the source; NULL ends a list
+    bool is_optional; // the source may lack the column
     bool drop;
     const char *as;
     bool has_type;

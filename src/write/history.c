@@ -34,7 +34,8 @@ static bool check_date(const Write *write, int64_t date, bool is_chosen, int64_t
     // A clock that is behind is only a time that runs backwards, which the rules below allow for.
     if (date >= last_date || (!is_chosen && write->settings.grain == GRAIN_EXACT))
         return true;
-    return fail(error, ERR_FAILED, "%s already holds %s, so it cannot take the earlier date %s; sync that date or a later one",
+    return fail(error, ERR_FAILED,
+                "%s already holds %s, so it cannot take the earlier date %s; sync that date or a later one",
                 write->table->name, date_name(last_date), date_name(date));
 }
 
@@ -79,10 +80,12 @@ static void remove_newest(Timeline *timeline, int key)
     timeline->newest[key] = newest->previous;
 }
 
-static bool has_values(const Timeline *timeline, const Version *version, const Batch *rows, size_t row, bool but_ignored)
+static bool has_values(const Timeline *timeline, const Version *version, const Batch *rows, size_t row,
+                       bool but_ignored)
 {
     const Write *write = timeline->write;
-    return rows_equal(version->values, version->row, rows, row, write->data->width, but_ignored ? write->ignored : NULL);
+    return rows_equal(version->values, version->row, rows, row, write->data->width,
+                      but_ignored ? write->ignored : NULL);
 }
 
 static void set_values(const Timeline *timeline, Version *version, const Batch *rows, size_t row)

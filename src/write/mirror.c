@@ -33,9 +33,8 @@ static bool deletion_time(const Write *write, Moment moment, Value *time, Buffer
     const Type *type = &write->table->columns[write->data->width].type;
     int64_t step = type->kind == KIND_DATE ? MICROS_PER_DAY : type->kind == KIND_TEXT ? 1 : time_step(type->scale);
     *time = value_word(KIND_TIMESTAMP, floor_divide(moment.instant, step) * step);
-    return !value_cast(time, type, scratch) ||
-           fail(error, ERR_FAILED, "column %s of %s is %s; make it a timestamp", DELETED_AT, write->table->name,
-                type_name(type));
+    return !value_cast(time, type, scratch) || fail(error, ERR_FAILED, "column %s of %s is %s; make it a timestamp",
+                                                    DELETED_AT, write->table->name, type_name(type));
 }
 
 // Only each key's last change counts.

@@ -29,8 +29,8 @@ static int64_t round_down(const Write *write, int64_t time)
 // Null, for want of a time, gives OPEN_IS_NULL.
 static bool read_time(Value value, int64_t *time)
 {
-    static const Type any_time = {.kind = KIND_TIMESTAMP, .traits = HOLDS_NON_FINITE, .min = TIME_FIRST_REGULAR,
-                                  .max = INT64_MAX, .scale = 6};
+    static const Type any_time = {
+        .kind = KIND_TIMESTAMP, .traits = HOLDS_NON_FINITE, .min = TIME_FIRST_REGULAR, .max = INT64_MAX, .scale = 6};
     Buffer unused = {0};
     bool converted = !value_cast(&value, &any_time, &unused);
     *time = value.is_null ? OPEN_IS_NULL : value.word;
@@ -67,7 +67,8 @@ bool validity_time(const Write *write, const Batch *rows, size_t row, Moment mom
         return true;
     if (time_is_regular(own))
         return fail_time(write, rows, row, write->time_column, "that is not before the history's `open:`", error);
-    return fail(error, ERR_FAILED, "the date %s is not before the history's `open:`; set a later one", date_name(moment.date));
+    return fail(error, ERR_FAILED, "the date %s is not before the history's `open:`; set a later one",
+                date_name(moment.date));
 }
 
 bool span_read(const Write *write, const Batch *stored, size_t row, Span *span, GError **error)
@@ -98,7 +99,8 @@ static bool write_time(const Write *write, const Column *column, int64_t time, V
         return true;
     g_auto(Buffer) text = {0};
     value_describe(&text, original);
-    return fail(error, ERR_DATA, "column %s of %s is %s, and cannot hold %s: %s; change its type, or the history's `open:`",
+    return fail(error, ERR_DATA,
+                "column %s of %s is %s, and cannot hold %s: %s; change its type, or the history's `open:`",
                 column->name, write->table->name, type_name(&column->type), buffer_text(&text), why);
 }
 
@@ -181,9 +183,11 @@ static bool survey_batch(void *context, const Batch *batch, GError **error)
         if (span.until <= span.from)
             return fail_time(write, batch, row, from + 1,
                              "the version is empty: set `end: inclusive` under `history:` if it ends on its last "
-                             "day, or remove it", error);
+                             "day, or remove it",
+                             error);
         if (slice_equal(key, buffer_slice(&survey->last_key)) && span.from < survey->last_until)
-            return fail_time(write, batch, row, from, "the version before it has not ended by then: mend the overlap", error);
+            return fail_time(write, batch, row, from, "the version before it has not ended by then: mend the overlap",
+                             error);
         survey->last_key.size = 0;
         buffer_add(&survey->last_key, key.data, key.size);
         survey->last_until = span.until;
@@ -200,8 +204,8 @@ bool validity_survey(const Write *write, Target *target, int64_t *last_date, GEr
                             &survey, error);
     keys_clear(&survey.keys);
     buffer_clear(&survey.last_key);
-    if (time_is_regular(survey.newest) && write->time_column < 0)
-        *last_date = by_day(write) ? floor_divide(survey.newest, MICROS_PER_DAY)
-                                   : instant_to_date(survey.newest, write->zone);
+    if (time_is_regular(survey.newest))
+        *last_date =
+            by_day(write) ? floor_divide(survey.newest, MICROS_PER_DAY) : instant_to_date(survey.newest, write->zone);
     return sound;
 }

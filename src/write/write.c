@@ -72,13 +72,6 @@ void write_add_row(const Write *write, Batch *batch, const Batch *from, size_t r
     batch->count++;
 }
 
-static bool collect(void *found, const Batch *batch, GError **error)
-{
-    (void)error;
-    batch_add_rows(found, batch, NULL, batch->count);
-    return true;
-}
-
 bool touched_find(Touched *touched, const Write *write, Target *target, const Batch *rows, const Filter *filter,
                   GError **error)
 {
@@ -101,8 +94,8 @@ bool touched_find(Touched *touched, const Write *write, Target *target, const Ba
     batch_project(view, rows, data->key);
     batch_add_rows(wanted, view, distinct, distinct_count);
     touched->found = batch_new(write->table);
-    if (!scan_drain(target->ops->lookup(target, write->table, wanted, filter, error), write->table, collect,
-                    touched->found, error) ||
+    if (!scan_collect(target->ops->lookup(target, write->table, wanted, filter, error), write->table, touched->found,
+                      error) ||
         !keys_encode(&found_keys, data, touched->found, error))
         return false;
     touched->owner = g_new(int, touched->found->count);

@@ -51,10 +51,10 @@ struct Write {
     const WriteOps *ops;
     WriteSettings settings;
     GTimeZone *zone;
-    Table *table; // as stored: the data columns, then the write's own
-    Table *data;  // the data columns alone, with the source's key
-    bool *ignored; // for each data column, or NULL
-    int time_column; // or -1
+    Table *table;         // as stored: the data columns, then the write's own
+    Table *data;          // the data columns alone, with the source's key
+    bool *ignored;        // for each data column, or NULL
+    int time_column;      // or -1
     bool time_is_instant; // in the source, whatever the target makes of it
 };
 

@@ -60,7 +60,8 @@ static const char *declare_field(const MYSQL_FIELD *field)
         return "double";
     case MYSQL_TYPE_DECIMAL:
     case MYSQL_TYPE_NEWDECIMAL: // the length counts the point and the sign
-        return intern_printf("decimal(%lu,%u)", MIN(field->length - (field->decimals > 0) - !*sign, 65), field->decimals);
+        return intern_printf("decimal(%lu,%u)", MIN(field->length - (field->decimals > 0) - !*sign, 65),
+                             field->decimals);
     case MYSQL_TYPE_DATE:
     case MYSQL_TYPE_NEWDATE:
         return "date";
@@ -142,16 +143,6 @@ static bool find_integer_bounds(Db *db, const Table *table, const char *key, int
     return ends != NULL;
 }
 
-static bool take_bound(void *context, const Batch *batch, GError **error)
-{
-    (void)error;
-    Filter **bound = context;
-    const char *column = (*bound)->column;
-    filter_free(*bound);
-    *bound = filter_compare(column, FILTER_BELOW, vector_get(&batch->columns[0], 0));
-    return true;
-}
-
 bool my_find_bounds(Db *db, const Table *table, int count, GPtrArray *bounds, GError **error)
 {
     const Column *key = &table->columns[table->key[0]];
@@ -162,15 +153,15 @@ bool my_find_bounds(Db *db, const Table *table, int count, GPtrArray *bounds, GE
     for (int i = 1; i < count; i++) {
         const Filter *last = bounds->len ? bounds->pdata[bounds->len - 1] : NULL;
         g_autoptr(Filter) after = last ? filter_compare(key->name, FILTER_ABOVE, last->value) : NULL;
-        g_autoptr(Filter) bound = filter_is_null(key->name);
+        g_autoptr(Batch) bound = batch_new(keys);
         g_autoptr(Sql) sql = db_sql(db);
         sql_add(sql, "SELECT {} FROM {} AS t WHERE {} ORDER BY t.{} LIMIT 1 OFFSET {}", SQL_READS(keys, "t"),
                 SQL_TABLE(table), SQL_FILTER(after, "t"), SQL_NAME(key->name), SQL_NUMBER(table->row_estimate / count));
-        if (!scan_drain(db_select(db, sql, keys, error), keys, take_bound, &bound, error))
+        if (!scan_collect(db_select(db, sql, keys, error), keys, bound, error))
             return false;
-        if (bound->value.is_null)
+        if (bound->count == 0)
             break;
-        g_ptr_array_add(bounds, g_steal_pointer(&bound));
+        g_ptr_array_add(bounds, filter_compare(key->name, FILTER_BELOW, vector_get(&bound->columns[0], 0)));
     }
     return true;
 }

@@ -8,16 +8,16 @@
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 
-#define DIALECT(collation) \
-    { \
-        .quote = '`', .backslash_escapes = true, .bytes_literal = "X'{0}'", .begin = "START TRANSACTION", \
-        .share_lock = "LOCK IN SHARE MODE", .stage_drop = "DROP TEMPORARY TABLE {0}", .stage_join = "STRAIGHT_JOIN", \
-        .update = "UPDATE {1} AS s STRAIGHT_JOIN {0} AS t ON {2} SET {3}", .assign = "t.{0} = s.{0}", \
-        .remove = "DELETE t FROM {1} AS s STRAIGHT_JOIN {0} AS t ON {2}", \
-        .same_text = "CAST(t.{0} AS BINARY) = CAST(s.{0} AS BINARY)", .rename = "RENAME TABLE {0} TO {1}", \
-        .add_alteration = my_add_alteration, .table_options = "ENGINE=InnoDB DEFAULT CHARSET=utf8mb4", \
-        .text_index_prefix = "(100)", .exact_collation = (collation), .add_read = my_add_read, \
-        .add_type = my_add_type, .add_comment = my_add_comment, \
+#define DIALECT(collation)                                                                                             \
+    {                                                                                                                  \
+        .quote = '`', .backslash_escapes = true, .bytes_literal = "X'{0}'", .begin = "START TRANSACTION",              \
+        .share_lock = "LOCK IN SHARE MODE", .stage_drop = "DROP TEMPORARY TABLE {0}", .stage_join = "STRAIGHT_JOIN",   \
+        .update = "UPDATE {1} AS s STRAIGHT_JOIN {0} AS t ON {2} SET {3}", .assign = "t.{0} = s.{0}",                  \
+        .remove = "DELETE t FROM {1} AS s STRAIGHT_JOIN {0} AS t ON {2}",                                              \
+        .same_text = "CAST(t.{0} AS BINARY) = CAST(s.{0} AS BINARY)", .rename = "RENAME TABLE {0} TO {1}",             \
+        .add_alteration = my_add_alteration, .table_options = "ENGINE=InnoDB DEFAULT CHARSET=utf8mb4",                 \
+        .text_index_prefix = "(100)", .exact_collation = (collation), .add_read = my_add_read,                         \
+        .add_type = my_add_type, .add_comment = my_add_comment,                                                        \
     }
 
 static const Dialect mysql_dialect = DIALECT("utf8mb4_0900_bin"), mariadb_dialect = DIALECT("utf8mb4_nopad_bin");
@@ -227,10 +227,9 @@ static bool start_session(Mysql *my, GError **error)
                 "/*M! , max_statement_time = 0 */ /*M!101000 , explicit_defaults_for_timestamp = 1 */ "
                 "/*!50708 , max_execution_time = 0 */ /*!80003 , information_schema_stats_expiry = 0 */"))
         return false;
-    g_autoptr(Rows) server =
-        db_query(db, error,
-                 "SELECT @@local_infile, @@max_allowed_packet, @@lower_case_table_names, "
-                 "CONCAT_WS(':', @@hostname, @@port, @@datadir /*!50700 , @@server_uuid */)");
+    g_autoptr(Rows) server = db_query(db, error,
+                                      "SELECT @@local_infile, @@max_allowed_packet, @@lower_case_table_names, "
+                                      "CONCAT_WS(':', @@hostname, @@port, @@datadir /*!50700 , @@server_uuid */)");
     if (!server)
         return false;
     my->loads_files = rows_number(server, 0, 0);

@@ -94,7 +94,8 @@ static bool load_file(Mysql *my, const Table *table, const Batch *rows, GError *
     if (!result || !check_warnings(my, table, rows, 0, error))
         return false;
     return loaded == (int64_t)rows->count ||
-           fail(error, ERR_FAILED, "MySQL took %" G_GINT64_FORMAT " of %zu rows for %s", loaded, rows->count, table->name);
+           fail(error, ERR_FAILED, "MySQL took %" G_GINT64_FORMAT " of %zu rows for %s", loaded, rows->count,
+                table->name);
 }
 
 static MYSQL_STMT *prepare_insert(Mysql *my, const Table *table, size_t count, GError **error)
@@ -131,11 +132,11 @@ static MYSQL_TIME make_time(Kind kind, int64_t word)
 static void bind_cell(MYSQL_BIND *bind, MYSQL_TIME *time, const Vector *vector, size_t row)
 {
     static const enum enum_field_types types[] = {
-        [KIND_BOOL] = MYSQL_TYPE_LONGLONG,      [KIND_INT] = MYSQL_TYPE_LONGLONG,
-        [KIND_FLOAT] = MYSQL_TYPE_DOUBLE,       [KIND_DATE] = MYSQL_TYPE_DATE,
-        [KIND_TIME] = MYSQL_TYPE_TIME,          [KIND_TIMESTAMP] = MYSQL_TYPE_DATETIME,
-        [KIND_INSTANT] = MYSQL_TYPE_DATETIME,   [KIND_DECIMAL] = MYSQL_TYPE_NEWDECIMAL,
-        [KIND_TEXT] = MYSQL_TYPE_STRING,        [KIND_BYTES] = MYSQL_TYPE_LONG_BLOB,
+        [KIND_BOOL] = MYSQL_TYPE_LONGLONG,    [KIND_INT] = MYSQL_TYPE_LONGLONG,
+        [KIND_FLOAT] = MYSQL_TYPE_DOUBLE,     [KIND_DATE] = MYSQL_TYPE_DATE,
+        [KIND_TIME] = MYSQL_TYPE_TIME,        [KIND_TIMESTAMP] = MYSQL_TYPE_DATETIME,
+        [KIND_INSTANT] = MYSQL_TYPE_DATETIME, [KIND_DECIMAL] = MYSQL_TYPE_NEWDECIMAL,
+        [KIND_TEXT] = MYSQL_TYPE_STRING,      [KIND_BYTES] = MYSQL_TYPE_LONG_BLOB,
     };
     *bind = (MYSQL_BIND){.buffer_type = types[vector->kind], .buffer = &vector->words[row]};
     bind->is_null_value = !vector->valid[row];

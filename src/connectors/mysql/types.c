@@ -9,11 +9,11 @@ enum {
     UTF8_BYTES = 4,
     KEY_BYTES = 3072,
     ROW_BYTES = 65535,
-    PAGE_ROW_BYTES = 8000,     // half a page, less its overhead
-    LONGEST_IN_PAGE = 255,     // a column that can be longer may be moved off the page
-    POINTER_BYTES = 41,        // what it then leaves behind, at most
-    WIDEST_FIXED_BYTES = 30,   // a decimal
-    HISTORY_SPARE_BYTES = 32,  // so that a mirror and a history get the same types
+    PAGE_ROW_BYTES = 8000,    // half a page, less its overhead
+    LONGEST_IN_PAGE = 255,    // a column that can be longer may be moved off the page
+    POINTER_BYTES = 41,       // what it then leaves behind, at most
+    WIDEST_FIXED_BYTES = 30,  // a decimal
+    HISTORY_SPARE_BYTES = 32, // so that a mirror and a history get the same types
 };
 
 static const struct {

@@ -24,7 +24,8 @@ static bool resolve_type(Db *db, int64_t oid, const char *declaration, Type *typ
         return true;
     }
     g_autoptr(Rows) base = db_query(
-        db, error, "SELECT typbasetype, format_type(typbasetype, typtypmod) FROM pg_type WHERE oid = {} AND typtype = 'd'",
+        db, error,
+        "SELECT typbasetype, format_type(typbasetype, typtypmod) FROM pg_type WHERE oid = {} AND typtype = 'd'",
         SQL_NUMBER(oid));
     *type = pg_type_opaque();
     return base && (!base->count || resolve_type(db, rows_number(base, 0, 0), rows_text(base, 0, 1), type, error));
@@ -33,13 +34,13 @@ static bool resolve_type(Db *db, int64_t oid, const char *declaration, Type *typ
 // Walks the tree of partitions or heirs, stopping at those that the job reads by themselves.
 static bool describe_tree(Db *db, Table *table, int64_t oid, GHashTable *others, GError **error)
 {
-    g_autoptr(Rows) tree = db_query(
-        db, error,
-        "WITH RECURSIVE tree(id, parent, depth) AS (SELECT {}::oid, 0::oid, 0 UNION "
-        "SELECT inhrelid, id, depth + 1 FROM pg_inherits JOIN tree ON inhparent = id) "
-        "SELECT id, parent, nspname, relname, relispartition::int, pg_relation_size(id) / 100 FROM tree "
-        "JOIN pg_class c ON c.oid = id JOIN pg_namespace n ON n.oid = relnamespace ORDER BY depth",
-        SQL_NUMBER(oid));
+    g_autoptr(Rows) tree =
+        db_query(db, error,
+                 "WITH RECURSIVE tree(id, parent, depth) AS (SELECT {}::oid, 0::oid, 0 UNION "
+                 "SELECT inhrelid, id, depth + 1 FROM pg_inherits JOIN tree ON inhparent = id) "
+                 "SELECT id, parent, nspname, relname, relispartition::int, pg_relation_size(id) / 100 FROM tree "
+                 "JOIN pg_class c ON c.oid = id JOIN pg_namespace n ON n.oid = relnamespace ORDER BY depth",
+                 SQL_NUMBER(oid));
     if (!tree)
         return false;
     g_autoptr(GHashTable) taken = g_hash_table_new(g_str_hash, g_str_equal);
@@ -110,8 +111,8 @@ bool pg_describe_query(Db *db, Sql *query, Table *table, GError **error)
         return pg_fail(pg, shape, error);
     for (int i = 0; i < PQnfields(shape); i++) {
         Column column = {PQfname(shape, i)};
-        g_autoptr(Rows) name =
-            db_query(db, error, "SELECT format_type({}, {})", SQL_NUMBER(PQftype(shape, i)), SQL_NUMBER(PQfmod(shape, i)));
+        g_autoptr(Rows) name = db_query(db, error, "SELECT format_type({}, {})", SQL_NUMBER(PQftype(shape, i)),
+                                        SQL_NUMBER(PQfmod(shape, i)));
         if (!name || !resolve_type(db, PQftype(shape, i), rows_text(name, 0, 0), &column.type, error))
             return false;
         table_add(table, column);

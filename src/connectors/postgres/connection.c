@@ -167,10 +167,10 @@ static PGconn *dial(const Url *url)
     g_autofree char *port = url->port ? g_strdup_printf("%d", url->port) : NULL;
     // Of two settings with one name the later counts, so the URL's options override these.
     const char *const settings[][2] = {
-        {"host", url->host},       {"port", port},
-        {"user", url->user},       {"password", url->password},
-        {"dbname", url->path},     {"fallback_application_name", "tidemark"},
-        {"connect_timeout", "10"}, {"keepalives_idle", "30"},
+        {"host", url->host},           {"port", port},
+        {"user", url->user},           {"password", url->password},
+        {"dbname", url->path},         {"fallback_application_name", "tidemark"},
+        {"connect_timeout", "10"},     {"keepalives_idle", "30"},
         {"keepalives_interval", "10"}, {"keepalives_count", "6"},
     };
     size_t most = G_N_ELEMENTS(settings) + g_hash_table_size(url->options) + 2, count = 0;
@@ -207,8 +207,9 @@ static bool start_session(Postgres *pg, const char *schema, DbRole role, GError 
         sql_add(sql, "SET idle_session_timeout = 0; SET client_connection_check_interval = 500; ");
     if (schema)
         sql_add(sql, "SET search_path = {}, public; ", SQL_NAME(schema));
-    sql_add(sql, "SELECT coalesce({}, current_schema(), 'public'), current_database(), "
-                 "has_function_privilege('pg_control_system()', 'EXECUTE')::int",
+    sql_add(sql,
+            "SELECT coalesce({}, current_schema(), 'public'), current_database(), "
+            "has_function_privilege('pg_control_system()', 'EXECUTE')::int",
             SQL_STRING(schema));
     g_autoptr(Rows) session = db_query_sql(db, sql, NULL, error);
     if (!session)

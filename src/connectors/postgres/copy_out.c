@@ -29,7 +29,10 @@ static inline void decode_cell(Vector *vector, size_t row, Reader *cell, size_t 
         break;
     case KIND_DATE: {
         int32_t days = (int32_t)read_big(cell, 4);
-        vector_set_word(vector, row, days == INT32_MAX ? TIME_INFINITY : days == INT32_MIN ? TIME_MINUS_INFINITY : days);
+        vector_set_word(vector, row,
+                        days == INT32_MAX   ? TIME_INFINITY
+                        : days == INT32_MIN ? TIME_MINUS_INFINITY
+                                            : days);
         break;
     }
     case KIND_TIME:

@@ -14,8 +14,8 @@ Rows *lite_list(Db *db, GError **error)
 // SQLite keeps no count. Small tables are counted; of large ones, the span of row ids is a guess.
 static bool estimate_rows(Db *db, Table *table, GError **error)
 {
-    g_autoptr(Rows) counted =
-        db_query(db, error, "SELECT count(*) FROM (SELECT 1 FROM {} LIMIT {})", SQL_TABLE(table), SQL_NUMBER(COUNTED_ROWS));
+    g_autoptr(Rows) counted = db_query(db, error, "SELECT count(*) FROM (SELECT 1 FROM {} LIMIT {})", SQL_TABLE(table),
+                                       SQL_NUMBER(COUNTED_ROWS));
     if (!counted)
         return false;
     table->row_estimate = rows_number(counted, 0, 0);
@@ -62,7 +62,8 @@ bool lite_describe_query(Db *db, Sql *query, Table *table, GError **error)
     g_autoptr(sqlite3_stmt) statement = lite_prepare((Sqlite *)db, query, error);
     for (int i = 0; statement && i < sqlite3_column_count(statement); i++) {
         const char *declaration = sqlite3_column_decltype(statement, i);
-        table_add(table, (Column){sqlite3_column_name(statement, i), NULL, lite_type_parse(declaration ? declaration : "")});
+        table_add(table,
+                  (Column){sqlite3_column_name(statement, i), NULL, lite_type_parse(declaration ? declaration : "")});
     }
     return statement != NULL;
 }

@@ -10,8 +10,8 @@ static Type parse_suggestion(const Declaration *declaration)
     const char *words = declaration->words;
     if (declaration_is(declaration, "decimal numeric number decimal_text")) {
         int64_t size = declaration->numbers[0], scale = declaration->numbers[1];
-        Type type = size <= 1000 && scale >= 0 && scale <= size ? type_decimal((int)size, (int)scale)
-                                                                : type_of(KIND_DECIMAL);
+        Type type =
+            size <= 1000 && scale >= 0 && scale <= size ? type_decimal((int)size, (int)scale) : type_of(KIND_DECIMAL);
         type.traits |= strstr(words, "text") ? 0 : DIGITS_AS_DOUBLE;
         return type;
     }
@@ -51,8 +51,9 @@ Type lite_type_parse(const char *text)
 static const char *declare(const Type *type)
 {
     static const char *const names[] = {
-        [KIND_BOOL] = "BOOLEAN",        [KIND_INT] = "INTEGER",          [KIND_FLOAT] = "REAL",
-        [KIND_DATE] = "DATE",           [KIND_TIME] = "TIME",            [KIND_TIMESTAMP] = "DATETIME",
+        [KIND_BOOL] = "BOOLEAN",        [KIND_INT] = "INTEGER",
+        [KIND_FLOAT] = "REAL",          [KIND_DATE] = "DATE",
+        [KIND_TIME] = "TIME",           [KIND_TIMESTAMP] = "DATETIME",
         [KIND_INSTANT] = "TIMESTAMPTZ", [KIND_DECIMAL] = "DECIMAL_TEXT", // "TEXT" in the name keeps digits as they are
         [KIND_TEXT] = "TEXT",           [KIND_BYTES] = "BLOB",
     };

@@ -1,0 +1,85 @@
+#include "base/text.h"
+#include "cli/commands.h"
+#include "job/job.h"
+
+#include <locale.h>
+#include <signal.h>
+#include <stdio.h>
+
+static const char USAGE[] =
+    "Keeps tables in a warehouse in step with an operational database, and keeps their history.\n"
+    "\n"
+    "Usage:\n"
+    "  tidemark sync JOB.yaml        bring the target up to date\n"
+    "  tidemark sync SOURCE TARGET   the same, without a job file\n"
+    "  tidemark show JOB TABLE       read rows now, at a time, by key, or what changed\n"
+    "  tidemark help job             list the keys of a job file\n"
+    "  tidemark COMMAND --help       list a command's options\n"
+    "  tidemark --version\n"
+    "\n"
+    "SOURCE and TARGET are URLs:\n"
+    "  mysql://user:password@host:port/db\n"
+    "  postgres://user:password@host:port/db?schema=ods\n"
+    "  sqlite:PATH\n";
+
+static const struct {
+    const char *name;
+    int (*run)(char **arguments);
+} commands[] = {{"sync", command_sync}, {"show", command_show}};
+
+bool parse_options(char ***arguments, const char *usage, const char *summary, const GOptionEntry *entries,
+                   GError **error)
+{
+    g_autofree char *name = g_strconcat("tidemark ", **arguments, NULL);
+    g_set_prgname(name);
+    g_autoptr(GOptionContext) context = g_option_context_new(usage);
+    g_option_context_set_summary(context, summary);
+    g_option_context_add_main_entries(context, entries, NULL);
+    g_autoptr(GError) failure = NULL;
+    return g_option_context_parse_strv(context, arguments, &failure) ||
+           fail(error, ERR_CONFIG, "%s; see `%s --help`", failure->message, name);
+}
+
+int exit_with(const GError *error)
+{
+    log_line("%s", error->message);
+    return error_is(error, ERR_CONFIG) ? EXIT_USAGE : error_is(error, ERR_BUSY) ? EXIT_BUSY : EXIT_FAILED;
+}
+
+static int dispatch(char **arguments)
+{
+    bool wants_help = g_strv_contains((const char *const[]){"help", "--help", "-h", NULL}, arguments[0]);
+    const char *name = wants_help ? arguments[1] : arguments[0], *names[G_N_ELEMENTS(commands) + 1] = {0};
+    if (!name || (wants_help && g_str_equal(name, "job"))) {
+        g_autofree char *keys = name ? job_describe_keys() : NULL;
+        fputs(keys ? keys : USAGE, stdout);
+        return EXIT_DONE;
+    }
+    if (g_str_equal(name, "--version")) {
+        puts("tidemark " TIDEMARK_VERSION);
+        return EXIT_DONE;
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+        names[i] = commands[i].name;
+        if (g_str_equal(name, names[i]))
+            return commands[i].run(wants_help ? (char *[]){(char *)name, "--help", NULL} : arguments);
+    }
+    // What is not a word may be a URL with a password.
+    log_line("there is no command \"%.*s\"; did you mean \"%s\"? See `tidemark --help`", (int)strcspn(name, ":"), name,
+             nearest_word(name, names));
+    return EXIT_USAGE;
+}
+
+int main(int count, char **arguments)
+{
+    // Names are UTF-8 even under cron, which sets no locale.
+    setlocale(LC_CTYPE, "C.UTF-8");
+    // A closed connection or a full disk should be an error with a message, not the end of the process.
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    if (count < 2) {
+        fputs(USAGE, stderr);
+        return EXIT_USAGE;
+    }
+    return dispatch(arguments + 1);
+}

@@ -1,0 +1,143 @@
+#include "cli/printer.h"
+
+#include "model/cast.h"
+
+#include <errno.h>
+#include <signal.h>
+
+enum { FLUSH_BYTES = 64 * 1024 };
+
+static void add_json_string(Buffer *out, Slice text)
+{
+    buffer_add_byte(out, '"');
+    for (size_t i = 0; i < text.size; i++) {
+        char byte = text.data[i];
+        if (byte == '"' || byte == '\\' || byte == '\n') {
+            buffer_add(out, (char[]){'\\', byte == '\n' ? 'n' : byte}, 2);
+        } else if ((uint8_t)byte < 0x20) {
+            buffer_add_text(out, "\\u00");
+            buffer_add_hex(out, (Slice){&byte, 1});
+        } else {
+            buffer_add_byte(out, byte);
+        }
+    }
+    buffer_add_byte(out, '"');
+}
+
+// NULL is an empty field, so the empty string has quotes.
+static void add_csv_field(Buffer *out, Slice text)
+{
+    bool quoted = text.size == 0;
+    for (size_t i = 0; i < text.size; i++)
+        quoted |= text.data[i] == ',' || text.data[i] == '"' || text.data[i] == '\n' || text.data[i] == '\r';
+    if (!quoted) {
+        buffer_add(out, text.data, text.size);
+        return;
+    }
+    buffer_add_byte(out, '"');
+    for (size_t i = 0; i < text.size; i++)
+        buffer_add_repeated(out, text.data[i], text.data[i] == '"' ? 2 : 1);
+    buffer_add_byte(out, '"');
+}
+
+static void add_cell(Printer *printer, int position, Value value, const Type *type)
+{
+    Buffer *out = &printer->text;
+    Slice text = value.bytes;
+    if (value.is_null || kind_is_word(value.kind) || value.kind == KIND_BYTES) {
+        printer->cell.size = 0;
+        if (printer->format == FORMAT_JSONL && !value.is_null && value.kind == KIND_BYTES) {
+            g_autofree char *encoded = g_base64_encode((const guchar *)text.data, text.size);
+            buffer_add_text(&printer->cell, encoded);
+        } else {
+            value_format_as(&printer->cell, value, type);
+        }
+        text = buffer_slice(&printer->cell);
+    }
+    if (printer->format == FORMAT_TABLE) {
+        grid_add(printer->grid, value.is_null ? slice_of("NULL") : text);
+    } else if (printer->format == FORMAT_CSV) {
+        buffer_add(out, ",", position > 0);
+        if (!value.is_null)
+            add_csv_field(out, text);
+    } else {
+        buffer_add_text(out, printer->labels->pdata[position]);
+        bool is_number = value.kind == KIND_INT || value.kind == KIND_FLOAT || value.kind == KIND_DECIMAL;
+        if (value.is_null)
+            buffer_add_text(out, "null");
+        else if (value.kind == KIND_BOOL || (is_number && g_ascii_isdigit(text.data[text.size - 1])))
+            buffer_add(out, text.data, text.size);
+        else
+            add_json_string(out, text);
+    }
+}
+
+void printer_start(void *context, const Table *columns)
+{
+    Printer *printer = context;
+    const Type text = type_of(KIND_TEXT);
+    printer->columns = table_copy(columns);
+    printer->labels = g_ptr_array_new_with_free_func(g_free);
+    printer->grid = printer->format == FORMAT_TABLE ? grid_new(stdout, columns->width + printer->shows_op) : NULL;
+    for (int position = 0, i = -printer->shows_op; i < columns->width; position++, i++) {
+        const char *name = i < 0 ? "_op" : columns->columns[i].name;
+        Kind kind = i < 0 ? KIND_TEXT : type_as_declared(columns->columns[i].type).kind;
+        if (printer->grid && (kind == KIND_INT || kind == KIND_FLOAT || kind == KIND_DECIMAL))
+            grid_align_right(printer->grid, position);
+        if (printer->format != FORMAT_JSONL)
+            add_cell(printer, position, value_text(name), &text);
+        g_auto(Buffer) label = {0};
+        buffer_add_byte(&label, position ? ',' : '{');
+        add_json_string(&label, slice_of(name));
+        g_ptr_array_add(printer->labels, g_strconcat(buffer_text(&label), ":", NULL));
+    }
+    buffer_add(&printer->text, "\n", printer->format == FORMAT_CSV);
+}
+
+static bool flush(Printer *printer, GError **error)
+{
+    fwrite(buffer_slice(&printer->text).data, 1, printer->text.size, stdout);
+    printer->text.size = 0;
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return true;
+    if (errno == EPIPE && signal(SIGPIPE, SIG_DFL) != SIG_ERR) // the reader has seen enough: end as `cat` would
+        raise(SIGPIPE);
+    return fail(error, ERR_FAILED, "cannot write the output: %s", g_strerror(errno));
+}
+
+// A column that holds any kind of value keeps decimals as text, and booleans as numbers.
+static Value as_declared(Printer *printer, Value value, const Type *type)
+{
+    if (type->kind != KIND_ANY || (type->declared != KIND_DECIMAL && type->declared != KIND_BOOL))
+        return value;
+    Type declared = type_as_declared(*type);
+    Value cast = value;
+    return value_cast(&cast, &declared, &printer->scratch) ? value : cast;
+}
+
+bool printer_add(void *context, const Batch *batch, size_t row, ChangeOp op, GError **error)
+{
+    static const char *const verbs[] = {"insert", "update", "delete"};
+    Printer *printer = context;
+    if (printer->shows_op)
+        add_cell(printer, 0, value_text(verbs[op]), NULL);
+    for (int i = 0; i < printer->columns->width; i++) {
+        const Type *type = &printer->columns->columns[i].type;
+        add_cell(printer, i + printer->shows_op, as_declared(printer, vector_get(&batch->columns[i], row), type), type);
+    }
+    if (printer->format != FORMAT_TABLE)
+        buffer_add_text(&printer->text, printer->format == FORMAT_JSONL ? "}\n" : "\n");
+    return (printer->text.size < FLUSH_BYTES && !ferror(stdout)) || flush(printer, error);
+}
+
+bool printer_finish(Printer *printer, GError **error)
+{
+    grid_finish(printer->grid);
+    bool flushed = flush(printer, error);
+    table_free(printer->columns);
+    g_clear_pointer(&printer->labels, g_ptr_array_unref);
+    buffer_clear(&printer->text);
+    buffer_clear(&printer->cell);
+    buffer_clear(&printer->scratch);
+    return flushed;
+}

@@ -1,0 +1,21 @@
+// Rows on standard output: as a table for people, as CSV, or as JSON lines.
+#pragma once
+
+#include "cli/grid.h"
+#include "model/changes.h"
+
+typedef enum { FORMAT_TABLE, FORMAT_CSV, FORMAT_JSONL } Format;
+
+typedef struct {
+    Format format;
+    bool shows_op;
+    Table *columns;
+    GPtrArray *labels; // for JSON, each column's name with its quotes and colon
+    Grid *grid;
+    Buffer text, cell, scratch;
+} Printer;
+
+// These two fit a ShowRequest.
+void printer_start(void *printer, const Table *columns);
+bool printer_add(void *printer, const Batch *batch, size_t row, ChangeOp op, GError **error);
+bool printer_finish(Printer *printer, GError **error);

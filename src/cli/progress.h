@@ -1,0 +1,12 @@
+// A progress bar on standard error, if that is a terminal.
+#pragma once
+
+#include "engine/sync.h"
+
+typedef struct Bar Bar;
+
+// NULL without a terminal, which the other functions accept.
+Bar *bar_start(const Progress *progress);
+// Takes the bar off the screen until its next drawing.
+void bar_hide(Bar *bar);
+void bar_stop(Bar *bar);

@@ -1,0 +1,263 @@
+#include "engine/lane.h"
+
+#include "base/text.h"
+#include "engine/layout.h"
+
+#include <xxhash.h>
+
+static const char *digest(const char *text)
+{
+    return intern_printf("%016" G_GINT64_MODIFIER "x", (guint64)XXH3_64bits(text, strlen(text)));
+}
+
+static const char *cache_folder(const Sync *sync, const char *table)
+{
+    const char *chosen = g_getenv("TIDEMARK_CACHE");
+    g_autofree char *root =
+        chosen && *chosen ? g_strdup(chosen) : g_build_filename(g_get_user_cache_dir(), "tidemark", NULL);
+    g_autofree char *which = g_strconcat(sync->target.location, "\n", table, NULL);
+    return intern_printf("%s/%s", root, digest(which));
+}
+
+// A file has no identity but its path, so one of the same name counts as the same if it has evidently moved.
+static bool is_same_source(const State *state, const Sync *sync)
+{
+    if (place_is_same(&state->source, &sync->source))
+        return true;
+    g_autofree char *old_name = state->source.file ? g_path_get_basename(state->source.file) : NULL;
+    return sync->source.file && g_strcmp0(old_name, sync->source.name) == 0 &&
+           (!g_file_test(state->source.file, G_FILE_TEST_EXISTS) ||
+            (sync->target.file && state->target_location != sync->target.location));
+}
+
+static bool check_owner(const Lane *lane, const Sync *sync, GError **error)
+{
+    const State *state = &lane->state;
+    if (state->record.job != sync->name)
+        return fail(error, ERR_FAILED,
+                    "the table %s belongs to the job \"%s\", which reads %s; write to another table, or if this is "
+                    "that job, set `name: %s` in the job file",
+                    lane->name, state->record.job, state->source.location, state->record.job);
+    if (!is_same_source(state, sync) && !sync->options->adopt)
+        return fail(error, ERR_FAILED,
+                    "the table %s is kept from another source, %s; write to another table, or if that source has "
+                    "moved here, run once with --adopt",
+                    lane->name, state->source.location);
+    return true;
+}
+
+static bool same_name(const char *a, const char *b)
+{
+    return a == b || (a && b && g_ascii_strcasecmp(a, b) == 0);
+}
+
+// The name of a setting that would give the stored rows another meaning, or NULL.
+static const char *changed_setting(const State *state, int kind, const WriteSettings *now, const Table *rows)
+{
+    const WriteSettings *was = &state->settings;
+    bool same_key = state->key->len == (guint)rows->key_width;
+    for (int i = 0; same_key && i < rows->key_width; i++)
+        same_key = same_name(state->key->pdata[i], rows->columns[rows->key[i]].name);
+    const struct {
+        bool same;
+        const char *name;
+    } checks[] = {
+        {state->kind == kind, "write"},
+        {same_key, "key"},
+        {was->deletes <= now->deletes, "deletes"},
+        {was->grain == now->grain, "grain"},
+        {was->end == now->end, "end"},
+        {was->open == now->open, "open"},
+        {same_name(was->from, now->from), "from"},
+        {same_name(was->to, now->to), "to"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(checks); i++)
+        if (!checks[i].same)
+            return checks[i].name;
+    return NULL;
+}
+
+// Where renaming commits by itself, it follows the commit of a first load, and a crash may come between the two.
+static bool finish_publication(const Lane *lane, const LaneInputs *inputs, const Table *hidden, GError **error)
+{
+    Target *target = inputs->target;
+    const Commit check = {&lane->state.record, 1};
+    return target->ops->begin(target, error) && target->ops->publish(target, hidden, lane->name, error) &&
+           target->ops->commit(target, &check, error);
+}
+
+// Finds the table as it stands: under its name, or hidden.
+static bool find_tables(Lane *lane, const LaneInputs *inputs, Table **table, Table **hidden, GError **error)
+{
+    Target *target = inputs->target;
+    if (!state_read(&lane->state, target, lane->name, error) ||
+        !target->ops->describe(target, lane->name, table, error))
+        return false;
+    Phase phase = lane->state.phase;
+    bool may_be_hidden = phase == PHASE_LOADING || (!*table && (phase != PHASE_NONE || !target->transactional_ddl));
+    if (may_be_hidden && !target->ops->describe(target, lane->hidden, hidden, error))
+        return false;
+    if (phase != PHASE_NONE && (*table || *hidden) && !check_owner(lane, inputs->sync, error))
+        return false;
+    if (*hidden && phase > PHASE_LOADING) {
+        bool renames = !inputs->sync->options->dry_run;
+        if (renames && !finish_publication(lane, inputs, *hidden, error))
+            return false;
+        *table = g_steal_pointer(hidden);
+        (*table)->name = renames ? lane->name : lane->hidden;
+    }
+    return true;
+}
+
+static bool decide_on_existing(Lane *lane, const LaneInputs *inputs, int kind, const Table *table, GError **error)
+{
+    const State *state = &lane->state;
+    bool adopt = inputs->sync->options->adopt, has_rows = false;
+    if (table->unwritable)
+        return fail(error, ERR_FAILED, "the target's %s cannot be written safely: %s", lane->name, table->unwritable);
+    if (!inputs->target->ops->has_rows(inputs->target, table, &has_rows, error))
+        return false;
+    lane->mode = has_rows ? LANE_COMPARE : LANE_FILL;
+    const char *changed = state->phase > PHASE_LOADING
+                              ? changed_setting(state, kind, &inputs->spec->settings[kind], inputs->shape->rows)
+                              : NULL;
+    if (changed && !adopt)
+        return fail(error, ERR_FAILED,
+                    "`%s:` is not what %s was written with; set it back, or write to a new table, or convert this one "
+                    "yourself and run once with --adopt",
+                    changed, lane->name);
+    if (has_rows && state->phase != PHASE_READY && !adopt)
+        return fail(error, ERR_FAILED,
+                    "the target's %s holds rows that tidemark did not write; write to another table, or run once with "
+                    "--adopt to take it over",
+                    lane->name);
+    lane->is_adopting = changed || state->phase <= PHASE_LOADING || (has_rows && state->phase != PHASE_READY);
+    lane->state.is_adopted |= state->phase <= PHASE_LOADING;
+    return true;
+}
+
+// Rows of an interrupted load can stay if they have the columns and the start that this run would give them.
+static const char *load_signature(const Table *fitted, const LaneInputs *inputs, const WriteSettings *settings)
+{
+    g_autoptr(GString) text = g_string_new(settings->time);
+    for (int i = 0; i < fitted->width; i++)
+        g_string_append_printf(text, "\n%s %s %d", fitted->columns[i].name, fitted->columns[i].type.native,
+                               table_is_key(fitted, i));
+    if (settings->from && (inputs->date_is_chosen || settings->grain == GRAIN_DAY))
+        g_string_append_printf(text, "\n%" G_GINT64_FORMAT, inputs->moment.date);
+    g_string_append_printf(text, "\n%" G_GINT64_FORMAT " %s", settings->open,
+                           g_time_zone_get_identifier(inputs->sync->job->zone));
+    return digest(text->str);
+}
+
+static void decide_on_new(Lane *lane, const LaneInputs *inputs, Table *fitted, const WriteSettings *settings,
+                          bool has_hidden)
+{
+    State *state = &lane->state;
+    const SyncOptions *options = inputs->sync->options;
+    const char *signature = load_signature(fitted, inputs, settings);
+    int64_t estimate = inputs->shape->read->row_estimate;
+    bool is_small = estimate >= 0 && estimate <= LARGE_TABLE_ROWS;
+    bool resumes = has_hidden && state->phase == PHASE_LOADING && state->load_signature == signature &&
+                   fitted->key_width && !options->schema_only && !options->dry_run && !inputs->spec->ignores_absence;
+    lane->mode = resumes ? LANE_RESUME : LANE_CREATE;
+    // A small table is made and filled in one transaction, where the target allows that.
+    if (resumes || (!options->dry_run && !(inputs->target->transactional_ddl && (is_small || options->schema_only))))
+        fitted->name = lane->hidden;
+    g_ptr_array_set_size(state->columns, 0);
+    state->is_adopted = false;
+    state->last_date = state->last_instant = NEVER;
+    state->load_signature = signature;
+    if (!resumes)
+        state->load_moment = inputs->moment;
+}
+
+static bool resolve_settings(Write *write, const Shape *shape, GError **error)
+{
+    const WriteSettings *settings = &write->settings;
+    write->ignored = settings->ignore ? g_new0(bool, write->data->width) : NULL;
+    for (const char *const *name = settings->ignore; name && *name; name++) {
+        int column = shape_require(shape, *name, "ignore", error);
+        if (column < 0)
+            return false;
+        write->ignored[column] = true;
+    }
+    if (!settings->time)
+        return true;
+    if ((write->time_column = shape_require(shape, settings->time, "time", error)) < 0)
+        return false;
+    write->time_is_instant = type_as_declared(shape->rows->columns[write->time_column].type).kind == KIND_INSTANT;
+    return true;
+}
+
+static void update_state(Lane *lane, const Sync *sync, int kind)
+{
+    State *state = &lane->state;
+    const Table *data = lane->write->data;
+    state->record.job = sync->name;
+    state->source = sync->source;
+    state->target_location = sync->target.location;
+    state->kind = kind;
+    state->settings = lane->write->settings;
+    if (lane->mode != LANE_COMPARE || lane->is_adopting)
+        state->index_id = NULL;
+    g_ptr_array_set_size(state->columns, 0);
+    g_ptr_array_set_size(state->key, 0);
+    for (int i = 0; i < data->width; i++)
+        g_ptr_array_add(state->columns, (char *)data->columns[i].name);
+    for (int i = 0; i < data->key_width; i++)
+        g_ptr_array_add(state->key, (char *)data->columns[data->key[i]].name);
+}
+
+static Table *fit_table(const Lane *lane, const LaneInputs *inputs, int kind, GError **error)
+{
+    const Table *rows = inputs->shape->rows;
+    if (!rows->key_width && (write_kinds[kind]->needs_key || inputs->spec->ignores_absence ||
+                             inputs->spec->settings[kind].deletes == DELETES_SOFT))
+        return fail_null(error, ERR_FAILED,
+                         "no primary key, so only a plain mirror can be kept; add one or set `key:`");
+    g_autoptr(Table) table = table_copy(rows);
+    table->name = lane->name;
+    write_kinds[kind]->add_columns(&inputs->spec->settings[kind], table);
+    for (int i = rows->width; i < table->width; i++)
+        if (table_find(rows, table->columns[i].name) >= 0)
+            return fail_null(error, ERR_FAILED,
+                             "the source has a column %s, which the %s needs for itself; rename it with `as:`",
+                             table->columns[i].name, write_kinds[kind]->name);
+    return inputs->target->ops->fit(inputs->target, table, error) ? g_steal_pointer(&table) : NULL;
+}
+
+bool lane_open(Lane *lane, const LaneInputs *inputs, int kind, GError **error)
+{
+    const WriteSettings *settings = &inputs->spec->settings[kind];
+    const WriteOps *ops = write_kinds[kind];
+    lane->name = settings->table;
+    lane->hidden = intern_printf(OWN_PREFIX "load_%s", digest(lane->name));
+    lane->cache = cache_folder(inputs->sync, lane->name);
+    lane->alterations = g_array_new(FALSE, FALSE, sizeof(Alteration));
+    g_autoptr(Table) table = NULL;
+    g_autoptr(Table) hidden = NULL;
+    g_autoptr(Table) fitted = fit_table(lane, inputs, kind, error);
+    if (!fitted || !find_tables(lane, inputs, &table, &hidden, error))
+        return false;
+    if (!table)
+        decide_on_new(lane, inputs, fitted, settings, hidden != NULL);
+    else if (!decide_on_existing(lane, inputs, kind, table, error))
+        return false;
+    lane->has_leftover = hidden && lane->mode != LANE_RESUME;
+
+    if (!layout_make_write(lane, inputs, kind, fitted, lane->mode == LANE_RESUME ? hidden : table, error) ||
+        !resolve_settings(lane->write, inputs->shape, error) || (ops->check && !ops->check(lane->write, error)))
+        return false;
+    update_state(lane, inputs->sync, kind);
+    return true;
+}
+
+void lane_clear(Lane *lane)
+{
+    state_clear(&lane->state);
+    write_free(lane->write);
+    g_free(lane->origins);
+    g_clear_pointer(&lane->alterations, g_array_unref);
+    *lane = (Lane){0};
+}

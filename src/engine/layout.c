@@ -1,0 +1,121 @@
+#include "engine/layout.h"
+
+// The type in which a stored column is read and written, when `wanted` is what tidemark would have made it.
+static Type stored_type(const Type *stored, const Type *wanted)
+{
+    bool declares_nothing = stored->kind == KIND_ANY && !*stored->native;
+    if (stored->native && (declares_nothing || g_ascii_strcasecmp(stored->native, wanted->native) == 0))
+        return *wanted;
+    return type_as_declared(*stored);
+}
+
+// A column that tidemark made grows with the source's, and takes the type that the job gives it.
+static bool needs_new_type(const Type *stored, const Type *wanted, bool job_chose)
+{
+    if (stored->kind == wanted->kind)
+        return !type_holds(stored, wanted) && type_holds(wanted, stored);
+    return job_chose && (wanted->kind == KIND_TEXT ? stored->kind != KIND_BYTES
+                                                   : wanted->kind == KIND_BYTES && stored->kind == KIND_TEXT);
+}
+
+static void add_column(Lane *lane, Table *table, const Column *wanted, const Column *stored, bool job_chose)
+{
+    Alteration alteration = {table->width, .is_new = !stored};
+    Column column = *wanted;
+    bool alters = !stored;
+    if (stored) {
+        alteration.was = column = *stored;
+        alteration.was.type = column.type = stored_type(&stored->type, &wanted->type);
+        if (!lane->state.is_adopted && stored->not_null && !wanted->not_null) {
+            column.not_null = false;
+            alters = true;
+        }
+        if (!lane->state.is_adopted && needs_new_type(&column.type, &wanted->type, job_chose)) {
+            column.type = wanted->type;
+            alters = true;
+        }
+    } else {
+        column.not_null = false;
+    }
+    table_add(table, column);
+    if (alters)
+        g_array_append_val(lane->alterations, alteration);
+}
+
+// A column that the source no longer has stays, and is null from now on.
+static void add_dropped_columns(Lane *lane, Table *table, const Table *existing)
+{
+    for (guint i = 0; i < lane->state.columns->len; i++) {
+        int at = table_find(existing, lane->state.columns->pdata[i]);
+        if (at < 0 || table_find(table, existing->columns[at].name) >= 0)
+            continue;
+        Column column = existing->columns[at];
+        Alteration alteration = {table->width, .was = column};
+        if (column.not_null)
+            g_array_append_val(lane->alterations, alteration);
+        column.not_null = false;
+        table_add(table, column);
+    }
+}
+
+static bool add_matching(Lane *lane, const LaneInputs *inputs, Table *table, const Table *fitted, int index,
+                         const Table *existing, GError **error)
+{
+    const Column *wanted = &fitted->columns[index];
+    bool is_data = index < inputs->shape->rows->width;
+    int at = table_find(existing, wanted->name);
+    // Of two columns that differ in letter case alone, each needs its own.
+    if (at >= 0 && existing->columns[at].name != wanted->name &&
+        fitted->columns[MAX(table_find(fitted, existing->columns[at].name), 0)].name == existing->columns[at].name)
+        at = -1;
+    if (at < 0 && (table_is_key(fitted, index) || (!is_data && fitted->key_width > inputs->shape->rows->key_width)))
+        return table_require(existing, wanted->name, is_data ? "key" : "history", error) >= 0;
+    add_column(lane, table, wanted, at < 0 ? NULL : &existing->columns[at], is_data && inputs->shape->typed[index]);
+    Column *column = &table->columns[table->width - 1];
+    if (!table_is_key(fitted, index))
+        return true;
+    column->not_null = true;
+    return !(column->type.traits & REWRITES) ||
+           fail(error, ERR_FAILED, "the key column %s of %s is %s, which may respell a key; make it text", column->name,
+                existing->name, type_name(&column->type));
+}
+
+static Table *match_columns(Lane *lane, const LaneInputs *inputs, const Table *fitted, const Table *existing,
+                            GError **error)
+{
+    const Table *rows = inputs->shape->rows;
+    g_autoptr(Table) table = table_new(existing->name);
+    table->key_width = fitted->key_width;
+    for (int i = 0; i < fitted->width; i++) {
+        if (!add_matching(lane, inputs, table, fitted, i, existing, error))
+            return NULL;
+        for (int k = 0; k < fitted->key_width; k++)
+            if (fitted->key[k] == i)
+                table->key[k] = table->width - 1;
+        if (i == rows->width - 1)
+            add_dropped_columns(lane, table, existing);
+    }
+    for (int i = 0; !rows->key_width && lane->mode == LANE_COMPARE && i < existing->width; i++)
+        if (table_find(table, existing->columns[i].name) < 0)
+            return fail_null(error, ERR_FAILED,
+                             "%s has a column of its own, %s, which copying a table without a key "
+                             "would clear; set `key:`",
+                             existing->name, existing->columns[i].name);
+    return g_steal_pointer(&table);
+}
+
+bool layout_make_write(Lane *lane, const LaneInputs *inputs, int kind, const Table *fitted, const Table *existing,
+                       GError **error)
+{
+    const Table *rows = inputs->shape->rows;
+    Table *table = existing ? match_columns(lane, inputs, fitted, existing, error) : table_copy(fitted);
+    if (!table)
+        return false;
+    int data_width = table->width - (fitted->width - rows->width);
+    lane->write = write_new(write_kinds[kind], &inputs->spec->settings[kind], inputs->sync->job->zone, table,
+                            data_width, rows->key_width);
+    lane->origins = g_new(int, data_width);
+    for (int i = 0; i < data_width; i++)
+        lane->origins[i] = i < rows->width ? i : -1;
+    return true;
+}

@@ -1,0 +1,148 @@
+#include "engine/state.h"
+
+#include "base/text.h"
+
+#include <jansson.h>
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
+
+static const char *const phases[] = {"none", "loading", "created", "ready"};
+
+static json_t *encode_time(int64_t time, bool is_date)
+{
+    g_auto(Buffer) text = {0};
+    (is_date ? date_format : timestamp_format)(&text, time);
+    return time == NEVER || time == OPEN_IS_NULL ? json_null() : json_string(buffer_text(&text));
+}
+
+static int64_t decode_time(const json_t *object, const char *key, bool is_date, int64_t otherwise)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    int64_t time;
+    return text && (is_date ? date_parse(slice_of(text), &time) : timestamp_parse(slice_of(text), &time, NULL))
+               ? time
+               : otherwise;
+}
+
+// A path need not be UTF-8, and JSON must be.
+static json_t *encode_text(const char *text)
+{
+    g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
+    return valid ? json_string(valid) : json_null();
+}
+
+static const char *decode_text(const json_t *object, const char *key)
+{
+    return g_intern_string(json_string_value(json_object_get(object, key)));
+}
+
+static json_t *encode_names(const GPtrArray *names)
+{
+    json_t *array = json_array();
+    for (guint i = 0; i < names->len; i++)
+        json_array_append_new(array, encode_text(names->pdata[i]));
+    return array;
+}
+
+static void decode_names(const json_t *array, GPtrArray *names)
+{
+    for (size_t i = 0; json_is_string(json_array_get(array, i)); i++)
+        g_ptr_array_add(names, (char *)g_intern_string(json_string_value(json_array_get(array, i))));
+}
+
+void state_encode(State *state)
+{
+    const WriteSettings *settings = &state->settings;
+    const struct {
+        const char *key;
+        json_t *value;
+    } fields[] = {
+        {"phase", json_string(phases[state->phase])},
+        {"write", json_string(write_kinds[state->kind]->name)},
+        {"source", encode_text(state->source.location)},
+        {"source_identity", encode_text(state->source.identity)},
+        {"source_file", encode_text(state->source.file)},
+        {"target", encode_text(state->target_location)},
+        {"columns", encode_names(state->columns)},
+        {"key", encode_names(state->key)},
+        {"adopted", json_boolean(state->is_adopted)},
+        {"soft_deletes", json_boolean(settings->deletes == DELETES_SOFT)},
+        {"by_day", json_boolean(settings->grain == GRAIN_DAY)},
+        {"inclusive", json_boolean(settings->end == END_INCLUSIVE)},
+        {"from", encode_text(settings->from)},
+        {"to", encode_text(settings->to)},
+        {"open", encode_time(settings->from ? settings->open : OPEN_IS_NULL, false)},
+        {"index", encode_text(state->index_id)},
+        {"last_date", encode_time(state->last_date, true)},
+        {"last_time", encode_time(state->last_instant, false)},
+        {"load", encode_text(state->load_signature)},
+        {"load_date", encode_time(state->load_signature ? state->load_moment.date : NEVER, true)},
+        {"load_time", encode_time(state->load_signature ? state->load_moment.instant : NEVER, false)},
+    };
+    g_autoptr(json_t) object = json_object();
+    for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
+        if (!json_is_null(fields[i].value) && !json_is_false(fields[i].value))
+            json_object_set_new(object, fields[i].key, fields[i].value);
+    g_free(state->record.body);
+    state->record.body = json_dumps(object, JSON_COMPACT);
+    state->record.version = STATE_VERSION;
+}
+
+static bool decode(State *state, const json_t *object)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(phases); i++)
+        if (g_strcmp0(decode_text(object, "phase"), phases[i]) == 0)
+            state->phase = (Phase)i;
+    while (state->kind < WRITE_KINDS && g_strcmp0(decode_text(object, "write"), write_kinds[state->kind]->name) != 0)
+        state->kind++;
+    state->source = (Place){decode_text(object, "source"), decode_text(object, "source_identity"),
+                            decode_text(object, "source_file")};
+    state->target_location = decode_text(object, "target");
+    decode_names(json_object_get(object, "columns"), state->columns);
+    decode_names(json_object_get(object, "key"), state->key);
+    state->is_adopted = json_is_true(json_object_get(object, "adopted"));
+    state->settings = (WriteSettings){
+        .deletes = json_is_true(json_object_get(object, "soft_deletes")) ? DELETES_SOFT : DELETES_HARD,
+        .grain = json_is_true(json_object_get(object, "by_day")) ? GRAIN_DAY : GRAIN_EXACT,
+        .end = json_is_true(json_object_get(object, "inclusive")) ? END_INCLUSIVE : END_EXCLUSIVE,
+        .from = decode_text(object, "from"),
+        .to = decode_text(object, "to"),
+    };
+    state->settings.open = state->settings.from ? decode_time(object, "open", false, OPEN_IS_NULL) : 0;
+    state->index_id = decode_text(object, "index");
+    state->last_date = decode_time(object, "last_date", true, NEVER);
+    state->last_instant = decode_time(object, "last_time", false, NEVER);
+    state->load_signature = decode_text(object, "load");
+    state->load_moment =
+        (Moment){decode_time(object, "load_time", false, NEVER), decode_time(object, "load_date", true, NEVER)};
+    return state->phase != PHASE_NONE && state->kind < WRITE_KINDS && state->source.location && state->record.job &&
+           (state->kind != WRITE_HISTORY || (state->settings.from && state->settings.to));
+}
+
+bool state_read(State *state, Target *target, const char *table, GError **error)
+{
+    *state = (State){.columns = g_ptr_array_new(), .key = g_ptr_array_new(), .last_date = NEVER, .last_instant = NEVER};
+    if (!target->ops->read_state(target, table, &state->record, error))
+        return false;
+    if (!*state->record.commit_id)
+        return true;
+    if (state->record.version > STATE_VERSION)
+        return fail(error, ERR_FAILED, "the state of %s has version %d, from a newer tidemark; upgrade this one", table,
+                    state->record.version);
+    g_autoptr(json_t) object = json_loads(state->record.body ? state->record.body : "", 0, NULL);
+    return decode(state, object) ||
+           fail(error, ERR_FAILED,
+                "the state of %s is damaged; delete its row from " OWN_PREFIX "state, and run with --adopt", table);
+}
+
+void state_clear(State *state)
+{
+    g_clear_pointer(&state->record.body, g_free);
+    g_clear_pointer(&state->columns, g_ptr_array_unref);
+    g_clear_pointer(&state->key, g_ptr_array_unref);
+}
+
+const char *state_position(const State *state)
+{
+    return state->last_date == NEVER ? NULL : date_name(state->last_date);
+}

@@ -1,0 +1,13 @@
+// Text with {date} or {date:FORMAT} in it.
+#pragma once
+
+#include "base/error.h"
+
+#include <stdint.h>
+
+// NULL is not dated, and expands to NULL.
+bool text_is_dated(const char *text);
+char *dated_expand(const char *text, int64_t date);
+bool dated_check(const char *text, GError **error);
+// Finds the date for which `text` expands to `name`.
+bool dated_match(const char *text, const char *name, int64_t *date);

@@ -1,0 +1,358 @@
+// The job file's options: one table gives each its type, its place and its help.
+#include "job/job.h"
+
+#include "job/dated.h"
+#include "job/options.h"
+
+enum { MOST_CONNECTIONS = 64 };
+
+#define CHOICES(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define IN(type, field) offsetof(type, field)
+
+static OptionReader read_url, read_zone, read_connections, read_defaults, read_tables, read_dated, read_columns,
+    read_type, read_writes, read_deletes, read_percent, read_open;
+
+static const Option column_options[] = {
+    {"as", option_text, IN(ColumnRule, as), "its name in the target"},
+    {"type", read_type, 0, "its type in the target, such as text, bytes, bigint or decimal(18,2)"},
+    {NULL},
+};
+
+static const Option flag_options[] = {
+    {"flag", option_text, IN(TableSpec, shape.flag), "the column that marks a row as deleted"},
+    {"value", option_text, IN(TableSpec, flag_value), "the value that marks it; default 1"},
+    {NULL},
+};
+
+static const Option mirror_options[] = {
+    {"table", option_text, IN(WriteSettings, table), "its name; default {table}"},
+    {"deletes", option_choice, IN(WriteSettings, deletes), "remove the row, or set _deleted_at",
+     CHOICES("hard", "soft")},
+    {NULL},
+};
+
+static const Option history_options[] = {
+    {"table", option_text, IN(WriteSettings, table), "its name; default {table}_history"},
+    {"grain", option_choice, IN(WriteSettings, grain), "microseconds or dates", CHOICES("exact", "day")},
+    {"from", option_text, IN(WriteSettings, from), "the column of a version's start; default valid_from"},
+    {"to", option_text, IN(WriteSettings, to), "the column of its end; default valid_to"},
+    {"open", read_open, IN(WriteSettings, open), "the end of an open version: a date, or null; default 9999-12-31"},
+    {"end", option_choice, IN(WriteSettings, end), "whether the end is itself valid",
+     CHOICES("exclusive", "inclusive")},
+    {"ignore", option_list, IN(WriteSettings, ignore), "columns whose changes update the open version in place"},
+    {"time", option_text, IN(WriteSettings, time), "the column that tells when a row changed; default the run's time"},
+    {NULL},
+};
+
+static const Option table_options[] = {
+    {"from", read_dated, IN(TableSpec, from), "the source table, if it has another name; may hold {date}"},
+    {"query", read_dated, IN(TableSpec, query), "a query to read instead of a table; may hold {date}"},
+    {"where", read_dated, IN(TableSpec, where), "a condition in the source's SQL; may hold {date}"},
+    {"exclude", option_list, IN(TableSpec, exclude), "globs of tables that a glob leaves out"},
+    {"to", option_text, IN(TableSpec, to), "the name in the target, in which {table} is the table's own"},
+    {"key", option_list, IN(TableSpec, shape.key), "the columns that identify a row; default the primary key"},
+    {"select", option_list, IN(TableSpec, shape.select), "the only columns to take"},
+    {"columns", read_columns, IN(TableSpec, shape.columns),
+     "for a column by name, `drop` or:", .inner = column_options},
+    {"capture", option_choice, IN(TableSpec, capture), "how changes are found", CHOICES("compare")},
+    {"deletes", read_deletes, 0, "`keys` deletes absent rows, `ignore` leaves them; or:", .inner = flag_options},
+    {"max_deletes", read_percent, IN(TableSpec, max_deletes_percent), "the most that absence may delete; default 50%"},
+    {"missing", option_choice, IN(TableSpec, missing), "when a date's table is missing", CHOICES("stop", "skip")},
+    {"write", read_writes, IN(TableSpec, writes), "what to keep, one or a list", CHOICES("mirror", "history")},
+    {"mirror", option_section, IN(TableSpec, settings[WRITE_MIRROR]), "the rows now", .inner = mirror_options},
+    {"history", option_section, IN(TableSpec, settings[WRITE_HISTORY]), "every version", .inner = history_options},
+    {NULL},
+};
+
+static const Option read_options[] = {
+    {"connections", read_connections, IN(Job, connections), "how many read at once; default one a core, 2 to 4"},
+    {NULL},
+};
+
+static const Option job_options[] = {
+    {"name", option_text, IN(Job, name), "the job's name; default the file's, without its ending"},
+    {"source", read_url, IN(Job, source), "the URL to read"},
+    {"target", read_url, IN(Job, target), "the URL to write"},
+    {"timezone", read_zone, IN(Job, zone), "where a day begins; default UTC"},
+    {"date", option_choice, IN(Job, date), "the business date without --date", CHOICES("today", "yesterday")},
+    {"read", option_section, 0, "the load that the source may feel", .inner = read_options},
+    {"defaults", read_defaults, IN(Job, defaults), "any table setting, for every table"},
+    {"tables", read_tables, 0, "for each name in the target, or glob; default all tables", .inner = table_options},
+    {NULL},
+};
+
+static bool read_url(Parser *parser, const Option *option, Node *node, void *field, GError **error)
+{
+    (void)option;
+    g_autofree char *text = parser_scalar(parser, node, true, error);
+    if (!text)
+        return false;
+    Url *url = *(Url **)field = url_parse(text, parser->folder, error);
+    return (url && parser->check_url(url, error)) || parser_locate(parser, node, error);
+}
+
+static bool read_zone(Parser *parser, const Option *option, Node *node, void *field, GError **error)
+{
+    const char *name = NULL;
+    if (!option_text(parser, option, node, &name, error))
+        return false;
+    // GLib would also take "UTC+8" as a POSIX rule, in which that means eight hours behind.
+    bool is_rule = g_regex_match_simple("^[A-Za-z]+[-+]\\d", name, 0, 0);
+    GTimeZone *zone = is_rule ? NULL : g_time_zone_new_identifier(name);
+    if (!zone)
+        return parser_fail(parser, node, error, "unknown time zone \"%s\"; write one like Asia/Shanghai or +08:00",
+                           name);
+    g_time_zone_unref(*(GTimeZone **)field);
+    *(GTimeZone **)field = zone;
+    return true;
+}
+
+static bool read_bounded(Parser *parser, Node *node, const char *unit, int least, int most, int *number, GError **error)
+{
+    g_autofree char *text = parser_scalar(parser, node, false, error);
+    if (!text)
+        return false;
+    char *end = NULL;
+    gint64 read = g_ascii_strtoll(text, &end, 10);
+    if (end == text || !g_str_equal(g_strchug(end), unit) || read < least || read > most)
+        return parser_fail(parser, node, error, "a whole number from %d%s to %d%s is expected", least, unit, most,
+                           unit);
+    *number = (int)read;
+    return true;
+}
+
+static bool read_connections(Parser *parser, const Option *option, Node *node, void *field, GError **error)
+{
+    (void)option;
+    return read_bounded(parser, node, "", 1, MOST_CONNECTIONS, field, error);
+}
+
+static bool read_percent(Parser *parser, const Option *option, Node *node, void *field, GError **error)
+{
+    (void)option;
+    return read_bounded(parser, node, "%", 0, 100, field, error);
+}
+
+static bool read_dated(Parser *parser, const Option *option, Node *node, void *field, GError **error)
+{
+    return option_text(parser, option, node, field, error) &&
+           (dated_check(*(const char **)field, error) || parser_locate(parser, node, error));
+}
+
+static bool read_type(Parser *parser, const Option *option, Node *node, void *field, GError **error)
+{
+    ColumnRule *rule = field;
+    const char *text = NULL;
+    rule->has_type = true;
+    return option_text(parser, option, node, &text, error) &&
+           (type_parse(text, &rule->type, error) || parser_locate(parser, node, error));
+}
+
+static bool read_column(Parser *parser, const char *name, Node *node, void *rules, GError **error)
+{
+    ColumnRule rule = {name, .drop = !parser_is_mapping(node)};
+    const Option word = {.choices = CHOICES("drop")};
+    if (!(rule.drop ? option_choice(parser, &word, node, &(int){0}, error)
+                    : options_read(parser, column_options, node, &rule, error)))
+        return false;
+    g_array_append_val(rules, rule);
+    return true;
+}
+
+// A table's rules come after those of the defaults, and so override them.
+static bool read_columns(Parser *parser, const Option *option, Node *node, void *field, GError **error)
+{
+    (void)option;
+    const ColumnRule **list = field;
+    g_autoptr(GArray) rules = g_array_new(TRUE, TRUE, sizeof(ColumnRule));
+    for (const ColumnRule *rule = *list; rule && rule->name; rule++)
+        g_array_append_vals(rules, rule, 1);
+    if (!parser_each_pair(parser, node, read_column, rules, error))
+        return false;
+    *list = (ColumnRule *)g_array_free(g_steal_pointer(&rules), FALSE);
+    g_ptr_array_add(parser->lists, (void *)*list);
+    return true;
+}
+
+static bool read_writes(Parser *parser, const Option *option, Node *node, void *field, GError **error)
+{
+    const char *const *names = NULL;
+    if (!option_list(parser, option, node, &names, error))
+        return false;
+    unsigned *writes = field;
+    *writes = 0;
+    for (int kind; *names; names++) {
+        if (!parser_choose(parser, node, *names, option->choices, &kind, error))
+            return false;
+        *writes |= 1U << kind;
+    }
+    return *writes || parser_fail(parser, node, error, "name mirror, history or both");
+}
+
+static bool read_deletes(Parser *parser, const Option *option, Node *node, void *field, GError **error)
+{
+    TableSpec *spec = field;
+    spec->shape.flag = NULL;
+    int choice = 1;
+    const Option word = {.choices = CHOICES("keys", "ignore")};
+    if (!(parser_is_mapping(node) ? option_section(parser, option, node, spec, error)
+                                  : option_choice(parser, &word, node, &choice, error)))
+        return false;
+    spec->ignores_absence = choice;
+    return !parser_is_mapping(node) || spec->shape.flag ||
+           parser_fail(parser, node, error, "name the column, as in {flag: is_deleted, value: 1}");
+}
+
+static bool read_open(Parser *parser, const Option *option, Node *node, void *field, GError **error)
+{
+    const char *text = NULL;
+    int64_t *open = field;
+    if (!option_text(parser, option, node, &text, error))
+        return false;
+    *open = OPEN_IS_NULL;
+    return g_ascii_strcasecmp(text, "null") == 0 || g_str_equal(text, "~") ||
+           (timestamp_parse(slice_of(text), open, NULL) && *open >= TIME_FIRST_REGULAR) ||
+           parser_fail(parser, node, error, "\"%s\" is neither a date like 9999-12-31 nor null", text);
+}
+
+// Rules for many tables apply to those that have the column.
+static void make_rules_optional(const TableSpec *spec)
+{
+    for (ColumnRule *rule = (ColumnRule *)spec->shape.columns; rule && rule->name; rule++)
+        rule->is_optional = true;
+}
+
+static bool read_defaults(Parser *parser, const Option *option, Node *node, void *field, GError **error)
+{
+    (void)option;
+    TableSpec *defaults = field;
+    if (!options_read(parser, table_options, node, defaults, error))
+        return false;
+    make_rules_optional(defaults);
+    return true;
+}
+
+static bool read_table(Parser *parser, const char *name, Node *node, void *context, GError **error)
+{
+    Job *job = context;
+    job_add_table(job, name);
+    TableSpec *spec = &g_array_index(job->tables, TableSpec, job->tables->len - 1);
+    if (!options_read(parser, table_options, node, spec, error))
+        return false;
+    if (spec->from && spec->query)
+        return parser_fail(parser, node, error, "set `from:` or `query:`, not both");
+    if (text_is_dated(name))
+        return parser_fail(parser, node, error, "this is the name in the target; put the dated name under `from:`");
+    if (spec_is_glob(spec))
+        make_rules_optional(spec);
+    return true;
+}
+
+static bool read_tables(Parser *parser, const Option *option, Node *node, void *field, GError **error)
+{
+    if (!node || fy_node_get_type(node) != FYNT_SEQUENCE)
+        return parser_each_pair(parser, node, read_table, field, error);
+    const char *const *names = NULL;
+    if (!option_list(parser, option, node, &names, error))
+        return false;
+    for (; *names; names++)
+        job_add_table(field, *names);
+    return true;
+}
+
+static Job *job_new(void)
+{
+    Job *job = g_new0(Job, 1);
+    job->zone = g_time_zone_new_utc();
+    job->connections = (int)CLAMP(g_get_num_processors(), 2, 4);
+    job->defaults = (TableSpec){.flag_value = "1", .max_deletes_percent = 50, .writes = 1U << WRITE_MIRROR};
+    job->defaults.settings[WRITE_HISTORY] =
+        (WriteSettings){.from = "valid_from", .to = "valid_to", .open = timestamp_from_civil((Civil){9999, 12, 31, 0})};
+    job->tables = g_array_new(FALSE, FALSE, sizeof(TableSpec));
+    job->lists = g_ptr_array_new_with_free_func(g_free);
+    return job;
+}
+
+void job_free(Job *job)
+{
+    if (!job)
+        return;
+    url_free(job->source);
+    url_free(job->target);
+    g_time_zone_unref(job->zone);
+    g_array_unref(job->tables);
+    g_ptr_array_unref(job->lists);
+    g_free(job);
+}
+
+Job *job_load(const char *path, UrlCheck check_url, GError **error)
+{
+    g_autoptr(Document) document = document_load(path, error);
+    g_autoptr(Job) job = job_new();
+    g_autofree char *absolute = g_canonicalize_filename(path, NULL);
+    g_autofree char *folder = g_path_get_dirname(absolute);
+    Parser parser = {path, folder, job->lists, check_url};
+    if (!document || !options_read(&parser, job_options, fy_document_root(document), job, error))
+        return NULL;
+    if (!job->source || !job->target)
+        return fail_null(error, ERR_CONFIG, "%s:1:1: the job has no `%s:`; add its URL", path,
+                         job->source ? "target" : "source");
+    if (!job->name) {
+        g_autofree char *stem = g_path_get_basename(path);
+        char *dot = strrchr(stem, '.');
+        if (dot && dot != stem)
+            *dot = '\0';
+        job->name = g_intern_string(stem);
+    }
+    if (job->tables->len == 0)
+        job_add_table(job, "*");
+    return g_steal_pointer(&job);
+}
+
+Job *job_from_urls(const char *source, const char *target, UrlCheck check_url, GError **error)
+{
+    g_autoptr(Job) job = job_new();
+    const char *const texts[] = {source, target};
+    Url **urls[] = {&job->source, &job->target};
+    for (int i = 0; i < 2; i++) {
+        if (!(*urls[i] = url_parse(texts[i], NULL, error)) || !check_url(*urls[i], error)) {
+            g_prefix_error(error, "the %s: ", i ? "target" : "source");
+            return NULL;
+        }
+    }
+    return g_steal_pointer(&job);
+}
+
+bool job_set_default(Job *job, const char *key, const char *text, GError **error)
+{
+    g_autoptr(Document) document = fy_document_create(NULL);
+    Node *root = fy_node_create_mapping(document);
+    fy_document_set_root(document, root);
+    fy_node_mapping_append(root, fy_node_create_scalar(document, key, FY_NT),
+                           fy_node_create_scalar(document, text, FY_NT));
+    return options_read(&(Parser){.lists = job->lists}, table_options, root, &job->defaults, error);
+}
+
+void job_add_table(Job *job, const char *name)
+{
+    TableSpec spec = job->defaults;
+    spec.name = g_intern_string(name);
+    g_array_append_val(job->tables, spec);
+}
+
+char *job_describe_keys(void)
+{
+    GString *text = g_string_new(NULL);
+    options_describe(text, job_options, 0);
+    return g_string_free(text, FALSE);
+}
+
+bool spec_is_glob(const TableSpec *spec)
+{
+    return !spec->from && !spec->query && strpbrk(spec->name, "*?");
+}
+
+bool spec_is_dated(const TableSpec *spec)
+{
+    return text_is_dated(spec->from) || text_is_dated(spec->query) || text_is_dated(spec->where);
+}

@@ -1,0 +1,52 @@
+// A job, checked: one source, one target, and what to do with each table.
+#pragma once
+
+#include "base/url.h"
+#include "transform/shape.h"
+#include "write/write.h"
+
+enum { CAPTURE_COMPARE };
+enum { MISSING_STOP, MISSING_SKIP };
+enum { DATE_TODAY, DATE_YESTERDAY };
+
+// Strings are interned, and lists belong to the job, so a TableSpec is copied by assignment.
+typedef struct {
+    const char *name; // in the target; or a glob of source tables
+    const char *from, *query, *where, *to;
+    const char *const *exclude;
+    ShapeRules shape;
+    int capture;
+    bool ignores_absence;
+    const char *flag_value;
+    int max_deletes_percent;
+    int missing;
+    unsigned writes; // a bit for each kind
+    WriteSettings settings[WRITE_KINDS];
+} TableSpec;
+
+typedef struct {
+    const char *name; // NULL without a job file: the job is then named after its source
+    Url *source, *target;
+    GTimeZone *zone;
+    int date;
+    int connections;
+    TableSpec defaults;
+    GArray *tables;
+    GPtrArray *lists;
+} Job;
+
+Job *job_load(const char *path, UrlCheck check_url, GError **error);
+// A job with no tables yet.
+Job *job_from_urls(const char *source, const char *target, UrlCheck check_url, GError **error);
+void job_free(Job *job);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Job, job_free)
+
+// Sets one of the defaults from the command line, where a list has commas.
+bool job_set_default(Job *job, const char *key, const char *text, GError **error);
+void job_add_table(Job *job, const char *name);
+
+// Every key of the job file, with its meaning.
+char *job_describe_keys(void);
+
+bool spec_is_glob(const TableSpec *spec);
+bool spec_is_dated(const TableSpec *spec);

@@ -1,0 +1,226 @@
+#include "job/options.h"
+
+#include "base/text.h"
+
+#include <sys/stat.h>
+
+enum { LARGEST_FILE_BYTES = 16 << 20 };
+
+Document *document_load(const char *path, GError **error)
+{
+    struct stat about;
+    if (stat(path, &about) == 0 && about.st_size > LARGEST_FILE_BYTES)
+        return fail_null(error, ERR_CONFIG, "%s is larger than %d MB, so it is not a job file", path,
+                         LARGEST_FILE_BYTES >> 20);
+    g_autofree char *text = NULL;
+    gsize size = 0;
+    g_autoptr(GError) failure = NULL;
+    if (!g_file_get_contents(path, &text, &size, &failure))
+        return fail_null(error, ERR_CONFIG, "%s; give a job file, or a source URL and a target URL", failure->message);
+    const char *invalid = NULL;
+    if (!g_utf8_validate_len(text, size, &invalid)) {
+        int line = 1;
+        for (const char *at = text; at < invalid; at++)
+            line += *at == '\n';
+        return fail_null(error, ERR_CONFIG, "%s:%d:1: this is not UTF-8 text; save the file as UTF-8", path, line);
+    }
+    // Errors are collected, not printed: the library would show the line, which may hold a password.
+    struct fy_diag_cfg settings;
+    fy_diag_cfg_default(&settings);
+    settings.fp = NULL;
+    struct fy_diag *diagnostics = fy_diag_create(&settings);
+    fy_diag_set_collect_errors(diagnostics, true);
+    struct fy_parse_cfg parsing = {.flags = FYPCF_QUIET | FYPCF_RESOLVE_DOCUMENT | FYPCF_SLOPPY_FLOW_INDENTATION,
+                                   .diag = diagnostics};
+    Document *document = size ? fy_document_build_from_malloc_string(&parsing, strdup(text), size) : NULL;
+    void *cursor = NULL;
+    const struct fy_diag_error *first = fy_diag_errors_iterate(diagnostics, &cursor);
+    if (first) {
+        g_set_error(error, TIDEMARK_ERROR, ERR_CONFIG,
+                    "%s:%d:%d: %s; check the indentation, give each key once, and "
+                    "quote text that holds *, {, } or a colon",
+                    path, first->line, first->column, first->msg);
+        g_clear_pointer(&document, fy_document_destroy);
+    } else if (!document || !parser_is_mapping(fy_document_root(document))) {
+        g_set_error(error, TIDEMARK_ERROR, ERR_CONFIG, "%s:1:1: a job file needs `source:` and `target:`", path);
+        g_clear_pointer(&document, fy_document_destroy);
+    }
+    fy_diag_unref(diagnostics);
+    return document;
+}
+
+bool parser_is_mapping(Node *node)
+{
+    return node && fy_node_get_type(node) == FYNT_MAPPING;
+}
+
+static bool is_empty(Node *node)
+{
+    return !node || (fy_node_get_type(node) == FYNT_SCALAR && fy_node_get_style(node) != FYNS_SINGLE_QUOTED &&
+                     fy_node_get_style(node) != FYNS_DOUBLE_QUOTED && fy_node_get_scalar_length(node) == 0);
+}
+
+bool parser_locate(const Parser *parser, Node *node, GError **error)
+{
+    if (parser->key && parser->key != node)
+        g_prefix_error(error, "%s: ", fy_node_get_scalar0(parser->key));
+    if (!parser->path)
+        return false;
+    if (is_empty(node) || fy_node_get_type(node) != FYNT_SCALAR)
+        node = parser->key;
+    const struct fy_mark *mark = node ? fy_token_start_mark(fy_node_get_scalar_token(node)) : NULL;
+    g_prefix_error(error, "%s:%d:%d: ", parser->path, mark ? mark->line + 1 : 1, mark ? mark->column + 1 : 1);
+    return false;
+}
+
+char *parser_scalar(Parser *parser, Node *node, bool is_url, GError **error)
+{
+    const char *text = node && fy_node_get_type(node) == FYNT_SCALAR ? fy_node_get_scalar0(node) : NULL;
+    if (!text || !*text) {
+        parser_fail(parser, node, error, "one value is expected here; put quotes round text that starts with { or [");
+        return NULL;
+    }
+    g_autoptr(GString) result = g_string_new(NULL);
+    for (const char *at = text, *end; *at; at++) {
+        if (!parser->path || !g_str_has_prefix(at, "${") || !(end = strchr(at, '}'))) {
+            g_string_append_c(result, *at);
+        } else if (at > text && at[-1] == '$') { // $${ stands for ${
+            continue;
+        } else {
+            g_autofree char *name = g_strndup(at + 2, end - at - 2);
+            const char *value = g_getenv(name), *colon = strrchr(result->str, ':');
+            if (!value) {
+                parser_fail(parser, node, error, "the environment variable %s is not set; export it", name);
+                return NULL;
+            }
+            if (is_url && strstr(result->str, "://") &&
+                ((colon[1] != '/' && strchr(end, '@')) || g_str_has_suffix(result->str, "=")))
+                g_string_append_uri_escaped(result, value, NULL, TRUE);
+            else
+                g_string_append(result, value);
+            at = end;
+        }
+    }
+    return g_string_free(g_steal_pointer(&result), FALSE);
+}
+
+bool option_text(Parser *parser, const Option *option, Node *node, void *field, GError **error)
+{
+    (void)option;
+    g_autofree char *text = parser_scalar(parser, node, false, error);
+    *(const char **)field = g_intern_string(text);
+    return text != NULL;
+}
+
+// One value is a list of one; or of several, if it has commas.
+bool option_list(Parser *parser, const Option *option, Node *node, void *field, GError **error)
+{
+    g_autoptr(GPtrArray) items = g_ptr_array_new();
+    const char *item = NULL;
+    if (node && fy_node_get_type(node) == FYNT_SEQUENCE) {
+        void *cursor = NULL;
+        for (Node *each; (each = fy_node_sequence_iterate(node, &cursor));) {
+            if (!option_text(parser, option, each, &item, error))
+                return false;
+            g_ptr_array_add(items, (char *)item);
+        }
+    } else {
+        if (!option_text(parser, option, node, &item, error))
+            return false;
+        g_auto(GStrv) parts = g_strsplit(item, ",", -1);
+        for (char **part = parts; *part; part++)
+            g_ptr_array_add(items, (char *)g_intern_string(g_strstrip(*part)));
+    }
+    g_ptr_array_add(items, NULL);
+    *(void **)field = g_ptr_array_free(g_steal_pointer(&items), FALSE);
+    g_ptr_array_add(parser->lists, *(void **)field);
+    return true;
+}
+
+bool parser_choose(Parser *parser, Node *node, const char *word, const char *const *choices, int *index, GError **error)
+{
+    for (*index = 0; choices[*index]; ++*index)
+        if (g_ascii_strcasecmp(word, choices[*index]) == 0)
+            return true;
+    g_autofree char *all = g_strjoinv(", ", (char **)choices);
+    return parser_fail(parser, node, error, "\"%s\" is not one of: %s", word, all);
+}
+
+bool option_choice(Parser *parser, const Option *option, Node *node, void *field, GError **error)
+{
+    g_autofree char *word = parser_scalar(parser, node, false, error);
+    return word && parser_choose(parser, node, word, option->choices, field, error);
+}
+
+bool option_section(Parser *parser, const Option *option, Node *node, void *field, GError **error)
+{
+    return options_read(parser, option->inner, node, field, error);
+}
+
+bool parser_each_pair(Parser *parser, Node *node, PairFunc each, void *context, GError **error)
+{
+    if (is_empty(node))
+        return true;
+    if (!parser_is_mapping(node))
+        return parser_fail(parser, node, error, "keys and values are expected here, as in {key: value}");
+    Node *outer = parser->key;
+    void *cursor = NULL;
+    for (struct fy_node_pair *pair; (pair = fy_node_mapping_iterate(node, &cursor));) {
+        parser->key = outer;
+        g_autofree char *key = parser_scalar(parser, fy_node_pair_key(pair), false, error);
+        parser->key = fy_node_pair_key(pair);
+        if (!key || !each(parser, g_intern_string(key), fy_node_pair_value(pair), context, error))
+            return false;
+    }
+    parser->key = outer;
+    return true;
+}
+
+typedef struct {
+    const Option *options;
+    void *into;
+} Section;
+
+static bool check_key(Parser *parser, const char *key, Node *value, void *context, GError **error)
+{
+    (void)value;
+    g_autoptr(GPtrArray) keys = g_ptr_array_new();
+    for (const Option *option = ((Section *)context)->options; option->key; option++)
+        g_ptr_array_add(keys, (char *)option->key);
+    g_ptr_array_add(keys, NULL);
+    const char *const *known = (const char *const *)keys->pdata;
+    return g_strv_contains(known, key) ||
+           parser_fail(parser, parser->key, error,
+                       "unknown key \"%s\"; did you mean \"%s\"? `tidemark help job` lists them all", key,
+                       nearest_word(key, known));
+}
+
+static bool read_if_named(Parser *parser, const char *key, Node *value, void *context, GError **error)
+{
+    const Section *section = context;
+    const Option *option = section->options;
+    return !g_str_equal(key, option->key) ||
+           option->read(parser, option, value, (char *)section->into + option->offset, error);
+}
+
+bool options_read(Parser *parser, const Option *options, Node *node, void *into, GError **error)
+{
+    Section section = {options, into};
+    if (!parser_each_pair(parser, node, check_key, &section, error))
+        return false;
+    for (; section.options->key; section.options++)
+        if (!parser_each_pair(parser, node, read_if_named, &section, error))
+            return false;
+    return true;
+}
+
+void options_describe(GString *out, const Option *options, int depth)
+{
+    for (const Option *option = options; option->key; option++) {
+        g_autofree char *choices = option->choices ? g_strjoinv(" | ", (char **)option->choices) : NULL;
+        g_string_append_printf(out, "%*s%-*s %s%s%s\n", 2 * depth, "", 17 - 2 * depth, option->key, option->help,
+                               choices ? ": " : "", choices ? choices : "");
+        if (option->inner)
+            options_describe(out, option->inner, depth + 1);
+    }
+}
