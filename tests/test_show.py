@@ -141,7 +141,7 @@ def test_show_needs_no_source_and_writes_nothing(tidemark, source, target, load_
     "options",
     [
         ["--as-of", "last week"],
-        ["--as-of", "2025-06-01", "--key", "2"],
+        ["--as-of", "2025-06-01", "--changes", "2025-06-01..2025-06-02"],
         ["--changes", "2025-06-01"],
         ["--format", "xml"],
     ],

@@ -212,7 +212,7 @@ def test_sqlite_to_sqlite_keeps_each_cells_storage_class(tidemark, source, targe
         ("INTEGER", "2.5"),
         ("INTEGER", "'n/a'"),
         ("NUMERIC(10,2)", "0.125"),
-        ("DATE", "'2025-02-30'"),
+        ("DATE", "'2025-13-01'"),
         ("TEXT", "CAST(X'61FF' AS TEXT)"),
     ],
 )

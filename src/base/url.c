@@ -96,6 +96,6 @@ bool url_check_options(const Url *url, const char *const *known, GError **error)
     const char *mode = url_option(url, "sslmode");
     const char *const modes[] = {"disable", "allow", "prefer", "require", "verify-ca", "verify-full", NULL};
     if (mode && !g_strv_contains(modes, mode))
-        return fail(error, ERR_CONFIG, "sslmode is one of disable, allow, prefer, require, verify-ca, verify-full");
+        return fail(error, ERR_CONFIG, "sslmode=%s is not one of disable, allow, prefer, require, verify-ca, verify-full", mode);
     return true;
 }

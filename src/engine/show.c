@@ -74,12 +74,11 @@ static Write *open_write(const Job *job, Target *target, const State *state, GEr
 }
 
 // A date means the end of that day. A time without an offset is in the job's time zone.
-static bool parse_time(const Write *write, const char *text, int64_t *time, GError **error)
+static bool parse_time(const Write *write, const char *option, const char *text, int64_t *time, GError **error)
 {
     bool has_offset = false, is_date = !strchr(text, ':');
     if (!timestamp_parse(slice_of(text), time, &has_offset) || !time_is_regular(*time))
-        return fail(error, ERR_CONFIG, "\"%s\" is not a date like 2025-03-31, or a time like 2025-03-31T14:05:00",
-                    text);
+        return fail(error, ERR_CONFIG, "%s: \"%s\" is not a date like 2025-03-31, or a time like 2025-03-31T14:05:00", option, text);
     if (!has_offset)
         *time = instant_from_local(*time + (is_date ? MICROS_PER_DAY : 0), write->zone) - is_date;
     if (write->settings.grain == GRAIN_DAY)
@@ -145,8 +144,8 @@ bool show_table(const Job *job, const char *table, const ShowRequest *request, G
         return fail(error, ERR_FAILED,
                     "%s has no history, so only its present rows can be shown; add `write: [mirror, history]`", table);
     int64_t since = 0, until = 0;
-    if ((until_text && !parse_time(write, until_text, &until, error)) ||
-        (request->since && !parse_time(write, request->since, &since, error)))
+    if ((until_text && !parse_time(write, request->as_of ? "--as-of" : "--changes", until_text, &until, error)) ||
+        (request->since && !parse_time(write, "--changes", request->since, &since, error)))
         return false;
     if (request->since && since > until)
         return fail(error, ERR_CONFIG, "%s is after %s; give the earlier time first", request->since, request->until);

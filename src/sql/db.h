@@ -46,6 +46,8 @@ typedef struct {
     bool (*find_bounds)(Db *db, const Table *table, int count, GPtrArray *bounds, GError **error);
     // Makes the schema if need be, and tries once for a lock that lasts as long as the connection.
     bool (*try_lock)(Db *db, uint64_t name, bool *locked, GError **error);
+    // Replaces the definition of a column, on an engine whose dialect has no `add_alteration`.
+    bool (*redefine)(Db *db, const Table *table, Sql *was, Sql *now, GError **error);
     // Runs once a table is loaded and has its key. Optional.
     bool (*finish_load)(Db *db, const Table *table, GError **error);
     void (*close)(Db *db);

@@ -89,37 +89,31 @@ bool ddl_drop(Target *target, const char *name, GError **error)
     return run(target, error, "DROP TABLE IF EXISTS {}", SQL_TABLE_NAMED(name));
 }
 
-// Where a column cannot be altered, its values move to a new one.
-static bool replace_column(Target *target, const Table *table, int column, GError **error)
-{
-    g_autoptr(Table) changed = table_copy(table);
-    changed->columns[column].name = OWN_PREFIX "column";
-    const SqlPart *const *parts =
-        SQL_PARTS(SQL_TABLE(table), SQL_NAME(table->columns[column].name), SQL_NAME(changed->columns[column].name));
-    return ddl_alter(target, changed, column, NULL, error) &&
-           run_template(target, error, "UPDATE {0} SET {2} = {1}", parts) &&
-           run_template(target, error, "ALTER TABLE {0} DROP COLUMN {1}", parts) &&
-           run_template(target, error, "ALTER TABLE {0} RENAME COLUMN {2} TO {1}", parts);
-}
-
 bool ddl_alter(Target *target, const Table *table, int column, const Column *was, GError **error)
 {
-    g_autoptr(Sql) sql = db_sql(target_db(target));
+    Db *db = target_db(target);
+    g_autoptr(Sql) definition = db_sql(db);
     Column changed = table->columns[column];
     changed.not_null = changed.not_null && was;
-    add_definition(sql, &changed, table_is_key(table, column));
+    changed.comment = was && db->ops->redefine ? NULL : changed.comment;
+    add_definition(definition, &changed, table_is_key(table, column));
     if (!was)
-        return run(target, error, "ALTER TABLE {} ADD COLUMN {}", SQL_TABLE(table), SQL_PART(sql)) &&
+        return run(target, error, "ALTER TABLE {} ADD COLUMN {}", SQL_TABLE(table), SQL_PART(definition)) &&
                comment_on_column(target, table, &changed, error);
-    if (!sql->dialect->add_alteration)
-        return replace_column(target, table, column, error);
-    g_autoptr(Sql) alteration = db_sql(target_db(target));
-    if (!sql->dialect->add_alteration(alteration, &changed, was, sql))
+    g_autoptr(Sql) sql = db_sql(db);
+    bool possible = db->ops->redefine ? was->type.kind == changed.type.kind
+                                      : db->dialect->add_alteration(sql, &changed, was, definition);
+    if (!possible)
         return fail(error, ERR_FAILED,
                     "column %s of %s is %s, and its values cannot be turned into %s exactly; ALTER it yourself, or "
                     "drop the table to load it afresh",
                     was->name, table->name, type_name(&was->type), type_name(&changed.type));
-    return run(target, error, "ALTER TABLE {} {}", SQL_TABLE(table), SQL_PART(alteration));
+    if (!db->ops->redefine)
+        return run(target, error, "ALTER TABLE {} {}", SQL_TABLE(table), SQL_PART(sql));
+    if (target->script)
+        return run(target, error, "-- {} gets {}", SQL_TABLE(table), SQL_PART(definition));
+    add_definition(sql, was, false);
+    return db->ops->redefine(db, table, sql, definition, error);
 }
 
 bool ddl_adopt(Target *target, const Table *table, GError **error)

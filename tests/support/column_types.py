@@ -155,7 +155,7 @@ MYSQL = [
     ColumnType("VARCHAR(8) CHARACTER SET utf16", ["a🚀"]),
     ColumnType("TINYTEXT", ["x" * 255]),
     ColumnType("TEXT", [*TEXTS, "x" * 65535]),
-    ColumnType("TEXT CHARACTER SET latin1", ["é" * 65535]),  # twice as long in UTF-8
+    ColumnType("TEXT CHARACTER SET latin1", ["é" * 65535], becomes="mediumtext"),  # longer in UTF-8
     ColumnType("MEDIUMTEXT", ["x" * 65536]),
     ColumnType("LONGTEXT", TEXTS),
     ColumnType("BINARY(4)", [b"\0\0\0\0", b"a\0\0\0", b"ab  "]),

@@ -204,7 +204,7 @@ static bool dial(Mysql *my, DbRole role, GError **error)
         ask_for_tls(my->conn, url, mode);
     if (!mysql_real_connect(my->conn, socket ? "localhost" : url->host, url->user, url->password, url->path, url->port,
                             socket, CLIENT_FOUND_ROWS))
-        return my_fail(my, error);
+        return my_fail(my, error) || fail_while(error, "%s:%d", url->host ? url->host : "localhost", url->port ? url->port : MARIADB_PORT);
     // The library carries on in plain text when the server offers nothing else.
     if (required && !mysql_get_ssl_cipher(my->conn))
         return fail(error, ERR_FAILED,
@@ -222,7 +222,7 @@ static bool start_session(Mysql *my, GError **error)
     if (!db_run(db, error,
                 "SET NAMES utf8mb4, time_zone = '+00:00', autocommit = 1, net_write_timeout = 86400, "
                 "net_read_timeout = 86400, wait_timeout = 604800, sql_select_limit = 18446744073709551615, "
-                "sql_safe_updates = 0, max_error_count = 64, "
+                "sql_safe_updates = 0, "
                 "sql_mode = 'STRICT_ALL_TABLES,ALLOW_INVALID_DATES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION' "
                 "/*M! , max_statement_time = 0 */ /*M!101000 , explicit_defaults_for_timestamp = 1 */ "
                 "/*!50708 , max_execution_time = 0 */ /*!80003 , information_schema_stats_expiry = 0 */"))

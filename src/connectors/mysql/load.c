@@ -64,7 +64,7 @@ static bool check_warnings(Mysql *my, const Table *table, const Batch *rows, siz
         g_autofree char *key = row < rows->count ? key_describe_row(table, rows, row) : NULL;
         return key ? fail_while(error, "the row with %s", key) : false;
     }
-    return warnings != NULL;
+    return warnings && (warnings->count || fail(error, ERR_DATA, "MySQL warned of a value in %s; raise the server's max_error_count to see which", table->name));
 }
 
 static bool load_file(Mysql *my, const Table *table, const Batch *rows, GError **error)
@@ -104,7 +104,7 @@ static MYSQL_STMT *prepare_insert(Mysql *my, const Table *table, size_t count, G
     for (int i = 0; i < table->width; i++) {
         const Type *type = &table->columns[i].type;
         bool as_number = type->kind == KIND_DECIMAL && my_needs_number(type);
-        sql_add(row, "{}{}", SQL_VERBATIM(i ? ", " : ""), SQL_VERBATIM(as_number ? "CAST(? AS UNSIGNED)" : "?"));
+        sql_add(row, "{}{}", SQL_VERBATIM(i ? ", " : ""), SQL_VERBATIM(as_number ? "CAST(? AS DECIMAL(20))" : "?"));
     }
     g_autoptr(Sql) sql = db_sql(&my->base);
     sql_add(sql, "INSERT INTO {} ({}) VALUES ", SQL_TABLE(table), SQL_COLUMNS(table));

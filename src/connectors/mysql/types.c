@@ -28,7 +28,7 @@ static Type parse_number(const Declaration *declaration)
     if (declaration_is(declaration, "float double")) {
         type.precision = declaration_is(declaration, "float") ? 32 : 64;
         type.scale = (int)declaration->numbers[1];
-        type.traits = declaration->count == 2 ? ROUNDS : 0;
+        type.traits = declaration->count == 2 ? ROUNDS : HOLDS_MINUS_ZERO;
         return type;
     }
     if (declaration_is(declaration, "decimal"))
@@ -108,6 +108,8 @@ Type my_type_parse(const char *text, const char *collation)
     type.engine = ENGINE;
     // The catalogue shows a question mark for a character of a label that it cannot print.
     type.native = strchr(text, '?') ? NULL : g_intern_string(text);
+    if (declaration_is(&declaration, "geomcollection")) // MariaDB knows only its older name
+        type.native = g_intern_static_string("geometrycollection");
     return type;
 }
 

@@ -76,3 +76,24 @@ Rows *lite_indexes(Db *db, const Table *table, GError **error)
                     "pragma_index_info(l.name) c WHERE NOT l.partial AND l.origin <> 'pk' ORDER BY 2 DESC, 1, 4",
                     SQL_STRING(table->name));
 }
+
+// SQLite has no ALTER COLUMN. For changes that leave stored rows as they are, its manual has the text of the
+// table's definition edited instead, which keeps the columns' order, and the user's indexes and views.
+bool lite_redefine(Db *db, const Table *table, Sql *was, Sql *now, GError **error)
+{
+    g_autoptr(Rows) version = db_query(db, error, "PRAGMA schema_version");
+    if (!version || !db_run(db, error, "PRAGMA writable_schema = ON"))
+        return false;
+    g_autoptr(Sql) sql = db_sql(db);
+    sql_add(sql,
+            "UPDATE sqlite_master SET sql = replace(sql, ' ' || {1}, ' ' || {2}) "
+            "WHERE type = 'table' AND name = {0} COLLATE NOCASE AND instr(sql, ' ' || {1})",
+            SQL_STRING(table->name), SQL_STRING(sql_text(was)), SQL_STRING(sql_text(now)));
+    int64_t changed = 0;
+    g_autoptr(Rows) result = db_query_sql(db, sql, &changed, error);
+    if (result && changed != 1)
+        return fail(error, ERR_FAILED, "in %s, the column %s must become %s; rebuild the table so, and run again",
+                    table->name, sql_text(was), sql_text(now));
+    return result && db_run(db, error, "PRAGMA schema_version = {}", SQL_NUMBER(rows_number(version, 0, 0) + 1)) &&
+           db_run(db, error, "PRAGMA writable_schema = RESET");
+}

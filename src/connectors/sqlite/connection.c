@@ -114,6 +114,7 @@ static const DbOps ops = {
     .fit = lite_fit,
     .open_view = open_view,
     .try_lock = try_lock,
+    .redefine = lite_redefine,
     .close = disconnect,
 };
 

@@ -30,6 +30,7 @@ Rows *lite_list(Db *db, GError **error);
 bool lite_describe(Db *db, Table *table, GHashTable *others, GError **error);
 bool lite_describe_query(Db *db, Sql *query, Table *table, GError **error);
 Rows *lite_indexes(Db *db, const Table *table, GError **error);
+bool lite_redefine(Db *db, const Table *table, Sql *was, Sql *now, GError **error);
 
 // types.c
 Type lite_type_parse(const char *declaration);
