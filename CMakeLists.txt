@@ -19,6 +19,9 @@ add_compile_definitions(_GNU_SOURCE TIDEMARK_VERSION="${PROJECT_VERSION}")
 if(TIDEMARK_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
+else()
+  # The row path is small loops over columns, which gain from vectorising.
+  add_compile_options($<$<NOT:$<CONFIG:Debug>>:-O3>)
 endif()
 
 file(GLOB_RECURSE CORE_SOURCES CONFIGURE_DEPENDS src/*.c)

@@ -128,3 +128,38 @@ def test_killed_load_resumes_and_takes_in_what_changed_since(tidemark, source, t
     assert target.primary_key("items") == ["id"]
     assert target.all_tables() == ["_tidemark_runs", "_tidemark_state", "items"]
     assert tidemark.sync(job).counts == (0, 0, 0)
+
+
+@pairs(("postgres", "postgres"), ("postgres", "sqlite"))
+def test_history_loaded_after_a_crash_starts_with_the_run_that_ends_it(
+    tidemark, source, target, proxy_to
+):
+    source.create_items(380_000)
+    source.analyze("items")
+    proxy = proxy_to(source)
+    proxy.hold_after(350_000 * ROW_BYTES[source.family])
+    job = tidemark.job(proxy.url, target, {"items": {"write": "history"}}, read={"connections": 1})
+    run = tidemark.start_sync(job, date="2025-06-01")
+    run.wait_until(lambda: committed_hidden_rows(target), "some rows were committed")
+    run.kill()
+    proxy.cut_all()
+    source.execute("UPDATE items SET v = -1 WHERE id = 1")
+
+    result = tidemark.sync(job, date="2025-06-05")
+
+    assert result.counts == (380_000, 0, 0)
+    assert ("resumed" in result.line) == (target.engine == "postgres")
+    query = "SELECT valid_from, count(*), min(v) FROM items_history GROUP BY valid_from"
+    assert target.rows(query) == [("2025-06-05 00:00:00", 380_000, -1)]
+
+
+@sources("mariadb")
+def test_null_in_a_chosen_key_falls_in_no_gap_between_ranges(tidemark, source):
+    source.execute("CREATE TABLE items (id INT NOT NULL PRIMARY KEY, code INT)")
+    source.fill("items", SPLIT_ROWS, "n, nullif(n, 7)")
+    source.analyze("items")
+    warehouse = source.server.url(source.name)
+    tables = {"copy": {"from": "items", "key": ["code"]}}
+    job = tidemark.job(source, warehouse, tables, read=TWO_READERS)
+    tidemark.sync(job, status=1).assert_names("code=NULL")
+    assert source.tables() == ["items"]

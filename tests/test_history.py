@@ -252,3 +252,15 @@ def test_source_column_named_like_a_validity_column_is_refused(tidemark, source,
     job = tidemark.job(source, target, {"items": {"write": "history"}})
     tidemark.sync(job, status=(1, 2)).assert_names("valid_from")
     assert target.tables() == []
+
+
+def test_deleting_rows_too_wide_to_look_up_at_once(tidemark, source, target):
+    source.execute("CREATE TABLE items (id INT PRIMARY KEY, body BLOB)")
+    source.fill("items", 300, "n, zeroblob(100000)")
+    job = tidemark.job(source, target, {"items": {"write": ["mirror", "history"]}})
+    tidemark.sync(job, date="2025-06-01")
+    source.execute("DELETE FROM items WHERE id % 2")
+    assert tidemark.sync(job, date="2025-06-02").counts == (0, 0, 150)
+    closed = target.rows("SELECT id FROM items_history WHERE valid_to < '2999-01-01' ORDER BY id")
+    assert closed == [(id,) for id in range(1, 300, 2)]
+    assert target.table("items", "id") == source.table("items", "id")

@@ -126,3 +126,13 @@ def test_name_too_long_for_postgres_is_not_cut_silently(tidemark, source, target
     result = tidemark.sync(source.url, target.url, "--write", "mirror,history", status=(1, 2))
     result.assert_names(f"{name}_history")
     assert target.tables() == []
+
+
+@sources("postgres")
+def test_table_named_with_the_targets_schema_is_not_its_own_mirror(tidemark, source):
+    source.execute("CREATE SCHEMA ods", "CREATE TABLE ods.x AS SELECT 1 AS id")
+    job = tidemark.job(
+        source, source.url + "?schema=ods", {"x": {"from": "ods.x", "where": "false"}}
+    )
+    tidemark.sync(job, "--adopt", status=2).assert_names("ods.x")
+    assert source.rows("SELECT * FROM ods.x") == [(1,)]

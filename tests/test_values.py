@@ -260,3 +260,52 @@ def test_unconstrained_numeric_keeps_its_scale(tidemark, source, target):
     create_readings(source, "numeric", "1.50", "1.5", "100")
     load_and_settle(tidemark, source, target)
     assert [str(cell) for cell in readings(target)] == ["1.50", "1.5", "100"]
+
+
+@sources("postgres")
+@every_target
+def test_minus_zero_makes_no_false_version(tidemark, source, target):
+    source.execute("CREATE TABLE items (id INT PRIMARY KEY, d float8, f float4)")
+    source.execute("INSERT INTO items VALUES (1, '-0', '-0')")
+    job = tidemark.job(source, target, {"items": BOTH})
+    tidemark.sync(job)
+    tidemark.assert_settled(job)
+    assert target.table("items") == [(1, 0, 0)]
+
+
+@sources("postgres")
+@targets("sqlite", "postgres")
+def test_computed_nan_makes_no_false_version(tidemark, source, target):
+    source.execute("CREATE TABLE items (id INT PRIMARY KEY, d float8, a INT[])")
+    source.execute("INSERT INTO items VALUES (1, 'inf'::float8 - 'inf'::float8, '{}')")
+    job = tidemark.job(source, target, {"items": BOTH})
+    tidemark.sync(job)
+    tidemark.assert_settled(job)
+    assert target.count("items_history") == 1
+
+
+@pairs(("mysql84", "mysql9"))
+def test_numbers_in_json_keep_every_digit(tidemark, source, target):
+    source.execute("CREATE TABLE items (id INT PRIMARY KEY, j JSON)")
+    source.execute("INSERT INTO items VALUES (1, JSON_OBJECT('a', 12345678901234567.89))")
+    target.execute("CREATE TABLE theirs (id INT PRIMARY KEY, j JSON)")
+    tables = {"items": {}, "theirs": {"from": "items"}}
+    tidemark.sync(tidemark.job(source, target, tables), status=1).assert_names("theirs", "id=1")
+    assert target.table("items") == [(1, '{"a": 12345678901234567.89}')]
+
+
+@pairs(("mariadb", "mysql84"), ("mysql84", "mariadb"))
+def test_year_zero_arrives(tidemark, source, target):
+    source.execute("CREATE TABLE items (id INT PRIMARY KEY, d DATE)")
+    source.execute("INSERT INTO items VALUES (1, '0000-01-01')")
+    tidemark.sync(source.url, target.url)
+    assert target.cells("items", "d", "id") == ["0000-01-01"]
+
+
+@targets("postgres")
+def test_time_with_an_offset_needs_a_type_that_has_one(tidemark, source, target):
+    create_readings(source, "DATETIME", "'2025-01-01 10:00:00+08:00'")
+    tidemark.sync(tidemark.job(source, target), status=1).assert_names(KEY, "timestamptz")
+    tables = {"items": {"columns": {"reading": {"type": "timestamptz"}}}}
+    tidemark.sync(tidemark.job(source, target, tables))
+    assert ("2025-01-01 02:00:00",) in target.table("items", "reading")

@@ -41,6 +41,10 @@ static bool parse_server(Url *url, const char *rest, GError **error)
     if (!uri || (g_uri_get_query(uri) && !url->options))
         return fail(error, ERR_CONFIG, "the URL is malformed; write %s://user:password@host:port/database?name=value",
                     url->scheme);
+    // After a wrong separator, a password would pass for part of a name, and be shown in messages.
+    if (strstr(g_uri_get_path(uri), "password=") || g_regex_match_simple("=[^&]*password=", rest, 0, 0))
+        return fail(error, ERR_CONFIG,
+                    "the URL is malformed; put ? before its first option, and & before each other one");
     const char *host = g_uri_get_host(uri), *path = g_uri_get_path(uri);
     url->host = host && *host ? g_strdup(host) : NULL;
     url->port = MAX(g_uri_get_port(uri), 0);
@@ -96,6 +100,7 @@ bool url_check_options(const Url *url, const char *const *known, GError **error)
     const char *mode = url_option(url, "sslmode");
     const char *const modes[] = {"disable", "allow", "prefer", "require", "verify-ca", "verify-full", NULL};
     if (mode && !g_strv_contains(modes, mode))
-        return fail(error, ERR_CONFIG, "sslmode=%s is not one of disable, allow, prefer, require, verify-ca, verify-full", mode);
+        return fail(error, ERR_CONFIG,
+                    "sslmode=%s is not one of disable, allow, prefer, require, verify-ca, verify-full", mode);
     return true;
 }

@@ -41,7 +41,7 @@ static bool write_changes(Applying *applying, GError **error)
     g_autofree Moment *moments = g_new(Moment, rows->count);
     for (size_t row = 0; row < rows->count; row++)
         moments[row] = applying->moment;
-    return write->ops->apply(write, applying->target, &(Changes){rows, ops, moments}, &applying->counts, error);
+    return write_apply(write, applying->target, &(Changes){rows, ops, moments}, &applying->counts, error);
 }
 
 static bool flush_gathered(Applying *applying, GError **error)
@@ -70,7 +70,12 @@ static bool apply_catch(const Flow *flow, const Lane *lane, Catch *catch, GError
     const Table *data = lane->write->data;
     Target *target = flow->sessions->target;
     g_autoptr(Batch) gathered = batch_new(data);
-    Moment moment = lane->mode == LANE_RESUME ? lane->state.load_moment : flow->plan->moment;
+    Moment moment = flow->plan->moment;
+    const Write *write = lane->write;
+    // A resumed load holds the source as it is now, so its versions start now.
+    if (lane->mode == LANE_RESUME && lane->state.load_instant != moment.instant && write->ops->restamp &&
+        write->time_column < 0 && target->sets_all && !write->ops->restamp(write, target, moment, error))
+        return false;
     Applying applying = {lane, target, moment, .gathered = gathered};
     if (catch->rows && (catch->counts.inserted || catch->counts.deleted))
         return target->ops->clear(target, data, error) &&
@@ -83,6 +88,14 @@ static bool apply_catch(const Flow *flow, const Lane *lane, Catch *catch, GError
         if (!scan_drain(spool_scan(catch->difference->rows[op]), data, apply_batch, &applying, error) ||
             !flush_gathered(&applying, error))
             return false;
+        // Either someone else has deleted rows, which a fresh index will show, or the target cannot find them.
+        if (lane->mode == LANE_COMPARE && op != CHANGE_INSERT &&
+            (applying.counts.inserted || applying.counts.deleted != catch->counts.deleted))
+            return fail(
+                error, ERR_DAMAGED,
+                "some rows of %s are not found by their key, which it may spell otherwise "
+                "than tidemark does; write times there as 2025-03-31 14:05:00, and decimals to the column's scale",
+                lane->name);
     }
     if (lane->mode == LANE_RESUME)
         applying.counts.inserted = catch->held + catch->counts.inserted - catch->counts.deleted;
@@ -138,7 +151,8 @@ static void advance_state(const Plan *plan, Lane *lane, const Catch *catch)
     }
     state->phase = PHASE_READY;
     state->index_id = catch->index ? g_intern_string(index_id(catch->index)) : NULL;
-    state->last_date = MAX(state->last_date, plan->moment.date);
+    // Only a write that refuses earlier dates is sure to hold the newest.
+    state->last_date = lane->write->ops->check_date ? MAX(state->last_date, plan->moment.date) : plan->moment.date;
     state->last_instant = MAX(state->last_instant, plan->moment.instant);
 }
 
@@ -146,6 +160,8 @@ bool flow_apply(Flow *flow, const char *commit_id, RunRecord *run, GError **erro
 {
     Plan *plan = flow->plan;
     Target *target = flow->sessions->target;
+    if (plan->ddl_waits && !plan_run_ddl(plan, target, &flow->in_transaction, error))
+        return false;
     for (int i = 0; i < plan->lane_count; i++) {
         Lane *lane = &plan->lanes[i];
         if (!flow_begin(flow, error) || !apply_catch(flow, lane, &flow->catches[i], error) ||

@@ -94,6 +94,11 @@ static bool find_tables(Lane *lane, const LaneInputs *inputs, Table **table, Tab
         !target->ops->describe(target, lane->name, table, error))
         return false;
     Phase phase = lane->state.phase;
+    // Someone has put another table in the place of the one that tidemark made.
+    if (*table && phase > PHASE_LOADING && !lane->state.is_adopted && lane->state.key->len && !(*table)->is_marked) {
+        phase = lane->state.phase = PHASE_LOADING;
+        g_ptr_array_set_size(lane->state.columns, 0);
+    }
     bool may_be_hidden = phase == PHASE_LOADING || (!*table && (phase != PHASE_NONE || !target->transactional_ddl));
     if (may_be_hidden && !target->ops->describe(target, lane->hidden, hidden, error))
         return false;
@@ -136,15 +141,16 @@ static bool decide_on_existing(Lane *lane, const LaneInputs *inputs, int kind, c
     return true;
 }
 
-// Rows of an interrupted load can stay if they have the columns and the start that this run would give them.
+// Rows of an interrupted load can stay if they have the columns that this run would give them, and can have its time.
 static const char *load_signature(const Table *fitted, const LaneInputs *inputs, const WriteSettings *settings)
 {
     g_autoptr(GString) text = g_string_new(settings->time);
     for (int i = 0; i < fitted->width; i++)
         g_string_append_printf(text, "\n%s %s %d", fitted->columns[i].name, fitted->columns[i].type.native,
                                table_is_key(fitted, i));
-    if (settings->from && (inputs->date_is_chosen || settings->grain == GRAIN_DAY))
-        g_string_append_printf(text, "\n%" G_GINT64_FORMAT, inputs->moment.date);
+    if (settings->from && (!inputs->target->sets_all || settings->time))
+        g_string_append_printf(text, "\n%" G_GINT64_FORMAT,
+                               settings->grain == GRAIN_DAY ? inputs->moment.date : inputs->moment.instant);
     g_string_append_printf(text, "\n%" G_GINT64_FORMAT " %s", settings->open,
                            g_time_zone_get_identifier(inputs->sync->job->zone));
     return digest(text->str);
@@ -156,8 +162,7 @@ static void decide_on_new(Lane *lane, const LaneInputs *inputs, Table *fitted, c
     State *state = &lane->state;
     const SyncOptions *options = inputs->sync->options;
     const char *signature = load_signature(fitted, inputs, settings);
-    int64_t estimate = inputs->shape->read->row_estimate;
-    bool is_small = estimate >= 0 && estimate <= LARGE_TABLE_ROWS;
+    bool is_small = inputs->shape->read->row_estimate >= 0 && !table_is_large(inputs->shape->read);
     bool resumes = has_hidden && state->phase == PHASE_LOADING && state->load_signature == signature &&
                    fitted->key_width && !options->schema_only && !options->dry_run && !inputs->spec->ignores_absence;
     lane->mode = resumes ? LANE_RESUME : LANE_CREATE;
@@ -169,7 +174,7 @@ static void decide_on_new(Lane *lane, const LaneInputs *inputs, Table *fitted, c
     state->last_date = state->last_instant = NEVER;
     state->load_signature = signature;
     if (!resumes)
-        state->load_moment = inputs->moment;
+        state->load_instant = inputs->moment.instant;
 }
 
 static bool resolve_settings(Write *write, const Shape *shape, GError **error)
@@ -199,7 +204,7 @@ static void update_state(Lane *lane, const Sync *sync, int kind)
     state->target_location = sync->target.location;
     state->kind = kind;
     state->settings = lane->write->settings;
-    if (lane->mode != LANE_COMPARE || lane->is_adopting)
+    if (lane->mode != LANE_COMPARE || lane->is_adopting || lane->alterations->len || sync->options->adopt)
         state->index_id = NULL;
     g_ptr_array_set_size(state->columns, 0);
     g_ptr_array_set_size(state->key, 0);

@@ -38,7 +38,6 @@ typedef struct {
     const TableSpec *spec;
     const Shape *shape;
     Moment moment;
-    bool date_is_chosen;
 } LaneInputs;
 
 // Changes nothing, but for finishing a publication that a crash has cut short.
@@ -55,5 +54,8 @@ static inline bool lane_is_loading(const Lane *lane)
     return lane->mode == LANE_CREATE || lane->mode == LANE_FILL;
 }
 
-// Tables with more rows than this, by their estimate, are loaded in ranges and in steps.
-enum { LARGE_TABLE_ROWS = 100000 };
+// Such a table is loaded in ranges and in steps.
+static inline bool table_is_large(const Table *table)
+{
+    return table->row_estimate > 100000 || table->bytes_estimate > 64 << 20;
+}

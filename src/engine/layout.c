@@ -9,16 +9,26 @@ static Type stored_type(const Type *stored, const Type *wanted)
     return type_as_declared(*stored);
 }
 
-// A column that tidemark made grows with the source's, and takes the type that the job gives it.
-static bool needs_new_type(const Type *stored, const Type *wanted, bool job_chose)
+// A column that tidemark made grows with the source's. Text is never left to be parsed into its old type.
+static bool needs_new_type(const Type *stored, const Type *wanted)
 {
     if (stored->kind == wanted->kind)
-        return !type_holds(stored, wanted) && type_holds(wanted, stored);
-    return job_chose && (wanted->kind == KIND_TEXT ? stored->kind != KIND_BYTES
-                                                   : wanted->kind == KIND_BYTES && stored->kind == KIND_TEXT);
+        return !type_holds(stored, wanted) && (type_holds(wanted, stored) || stored->traits & LABELS);
+    if (wanted->kind == KIND_ANY)
+        return stored->kind != wanted->declared && wanted->declared == KIND_TEXT;
+    return wanted->kind == KIND_TEXT ? stored->kind != KIND_BYTES
+                                     : wanted->kind == KIND_BYTES && stored->kind == KIND_TEXT;
 }
 
-static void add_column(Lane *lane, Table *table, const Column *wanted, const Column *stored, bool job_chose)
+// When a history's column becomes text, its old values must read as the source's will, or each gets a new version.
+static bool respells(const Type *source, const Type *stored, const Type *wanted)
+{
+    return wanted->kind == KIND_TEXT && stored->kind != KIND_TEXT && source->kind != KIND_TEXT &&
+           source->kind != stored->kind && !(source->kind == KIND_ANY && stored->kind == KIND_INT) &&
+           !(source->kind == KIND_INSTANT && stored->kind == KIND_TIMESTAMP);
+}
+
+static void add_column(Lane *lane, Table *table, const Column *wanted, const Column *stored)
 {
     Alteration alteration = {table->width, .is_new = !stored};
     Column column = *wanted;
@@ -30,7 +40,7 @@ static void add_column(Lane *lane, Table *table, const Column *wanted, const Col
             column.not_null = false;
             alters = true;
         }
-        if (!lane->state.is_adopted && needs_new_type(&column.type, &wanted->type, job_chose)) {
+        if (!lane->state.is_adopted && needs_new_type(&column.type, &wanted->type)) {
             column.type = wanted->type;
             alters = true;
         }
@@ -70,8 +80,19 @@ static bool add_matching(Lane *lane, const LaneInputs *inputs, Table *table, con
         at = -1;
     if (at < 0 && (table_is_key(fitted, index) || (!is_data && fitted->key_width > inputs->shape->rows->key_width)))
         return table_require(existing, wanted->name, is_data ? "key" : "history", error) >= 0;
-    add_column(lane, table, wanted, at < 0 ? NULL : &existing->columns[at], is_data && inputs->shape->typed[index]);
+    add_column(lane, table, wanted, at < 0 ? NULL : &existing->columns[at]);
     Column *column = &table->columns[table->width - 1];
+    bool keeps_versions = fitted->key_width > inputs->shape->rows->key_width;
+    if (is_data && at >= 0 && keeps_versions && lane->mode == LANE_COMPARE) {
+        Type stored = stored_type(&existing->columns[at].type, &wanted->type);
+        if (respells(&inputs->shape->read->columns[index].type, &stored, &column->type))
+            return fail(error, ERR_FAILED,
+                        "column %s of %s is %s, and as text its values would differ from the source's, "
+                        "which would give each row a new version; if that is acceptable, ALTER it to text yourself",
+                        column->name, lane->name, type_name(&stored));
+    }
+    if (!is_data && lane->state.is_adopted)
+        column->type.traits |= ANY_SPELLING;
     if (!table_is_key(fitted, index))
         return true;
     column->not_null = true;

@@ -53,7 +53,7 @@ static bool describe_source(Plan *plan, Source *source, GError **error)
 }
 
 // Columns that are yet to be added or changed play no part in a survey.
-static bool survey_and_check(Lane *lane, const LaneInputs *inputs, GError **error)
+static bool survey_and_check(Lane *lane, const LaneInputs *inputs, const Dates *dates, GError **error)
 {
     const Write *write = lane->write;
     const WriteOps *ops = write->ops;
@@ -70,31 +70,37 @@ static bool survey_and_check(Lane *lane, const LaneInputs *inputs, GError **erro
         lane->state.last_date = write->time_column < 0 ? newest : NEVER;
     }
     return !ops->check_date ||
-           ops->check_date(write, inputs->moment.date, inputs->date_is_chosen, lane->state.last_date, error);
+           ops->check_date(write, inputs->moment.date, dates->are_chosen, lane->state.last_date, error);
 }
 
-bool plan_make(Plan *plan, const Sync *sync, Session *session, const Task *task, int64_t date, bool date_is_chosen,
+bool plan_make(Plan *plan, const Sync *sync, Session *session, const Task *task, const Dates *dates,
                GHashTable *nullable, GError **error)
 {
-    int64_t instant = date_is_chosen ? instant_from_local(date * MICROS_PER_DAY, sync->job->zone) : sync->started;
+    int64_t date = dates->next;
+    int64_t instant = dates->are_chosen ? instant_from_local(date * MICROS_PER_DAY, sync->job->zone) : sync->started;
     *plan = (Plan){sync, &task->spec, {instant, date}};
     if (!describe_source(plan, session->source, error) || !plan->shape)
         return !*error;
     Table *rows = plan->shape->rows;
     for (int i = 0; i < rows->width; i++)
         rows->columns[i].not_null &= !g_hash_table_contains(nullable, rows->columns[i].name);
-    const LaneInputs inputs = {sync, session->target, plan->spec, plan->shape, plan->moment, date_is_chosen};
+    const LaneInputs inputs = {sync, session->target, plan->spec, plan->shape, plan->moment};
     for (int kind = 0; kind < WRITE_KINDS; kind++) {
         if (!(plan->spec->writes >> kind & 1))
             continue;
         Lane *lane = &plan->lanes[plan->lane_count++];
         if (!lane_open(lane, &inputs, kind, error))
             return false;
+        // While one write catches up, another that is ahead stays as it is.
+        if (dates->are_pending && lane->state.last_date > date) {
+            lane_clear(&plan->lanes[--plan->lane_count]);
+            continue;
+        }
         plan->position_before = state_position(&lane->state);
-        if (!survey_and_check(lane, &inputs, error))
+        if (!survey_and_check(lane, &inputs, dates, error))
             return false;
         // Runs on machines whose clocks disagree still follow each other.
-        if (!date_is_chosen && lane->state.last_instant >= plan->moment.instant)
+        if (!dates->are_chosen && lane->state.last_instant >= plan->moment.instant)
             plan->moment.instant = lane->state.last_instant + 1;
     }
     return true;
@@ -116,7 +122,7 @@ bool plan_is_large_load(const Plan *plan)
     for (int i = 0; i < plan->lane_count; i++)
         if (plan->lanes[i].mode != LANE_CREATE || !lane_is_hidden(&plan->lanes[i]))
             return false;
-    return plan->shape->read->row_estimate > LARGE_TABLE_ROWS && !plan->sync->options->schema_only;
+    return table_is_large(plan->shape->read) && !plan->sync->options->schema_only;
 }
 
 // Commits the states of the lanes that `chosen` picks, all if it is NULL.
@@ -168,6 +174,12 @@ static bool claim_hidden_tables(Plan *plan, Target *target, GError **error)
     return !claims || (target->ops->begin(target, error) && commit_states(plan, target, is_claimed, id, NULL, error));
 }
 
+static bool has_alterations(const Lane *lane)
+{
+    return lane->alterations->len && lane->mode == LANE_COMPARE && lane->state.phase == PHASE_READY &&
+           !lane->is_adopting;
+}
+
 static bool run_ddl(const Lane *lane, Target *target, GError **error)
 {
     const Table *table = lane->write->table;
@@ -181,28 +193,59 @@ static bool run_ddl(const Lane *lane, Target *target, GError **error)
     return lane->mode != LANE_CREATE || target->ops->create(target, table, error);
 }
 
-bool plan_prepare(Plan *plan, Target *target, bool *in_transaction, GError **error)
+bool plan_run_ddl(Plan *plan, Target *target, bool *in_transaction, GError **error)
 {
-    // A hidden table of another shape goes before it is claimed, or a crash would leave it to be resumed.
-    bool has_ddl = false, creates_in_sight = false;
+    bool has_ddl = false, alters = false;
     for (int i = 0; i < plan->lane_count; i++) {
-        Lane *lane = &plan->lanes[i];
-        if (lane->has_leftover && !target->script &&
-            (!target->ops->begin(target, error) || !plan_commit(plan, target, NULL, NULL, error) ||
-             !target->ops->drop(target, lane->hidden, error)))
-            return false;
+        const Lane *lane = &plan->lanes[i];
         has_ddl |= lane->alterations->len || lane->is_adopting || lane->mode == LANE_CREATE;
-        creates_in_sight |= lane->mode == LANE_CREATE && !lane_is_hidden(lane);
+        alters |= has_alterations(lane);
     }
-    if (!claim_hidden_tables(plan, target, error))
+    // An altered table's index is given up first, in case this run gets no further.
+    g_autofree char *id = random_id();
+    if (alters && !target->script &&
+        (!target->ops->begin(target, error) || !commit_states(plan, target, has_alterations, id, NULL, error)))
         return false;
-    *in_transaction = has_ddl && !target->script;
+    *in_transaction = has_ddl && !target->script && target->transactional_ddl;
     if (*in_transaction && !target->ops->begin(target, error))
         return false;
     for (int i = 0; i < plan->lane_count; i++)
         if (!run_ddl(&plan->lanes[i], target, error))
             return false;
-    if (!*in_transaction || creates_in_sight)
+    return true;
+}
+
+// Rows can be compared before their table is altered, unless that changes a key or a kind.
+static bool ddl_can_wait(const Lane *lane)
+{
+    const Table *table = lane->write->table;
+    bool can_wait = lane->mode == LANE_COMPARE;
+    for (guint i = 0; i < lane->alterations->len; i++) {
+        const Alteration *alteration = &g_array_index(lane->alterations, Alteration, i);
+        can_wait &= alteration->is_new || (!table_is_key(table, alteration->column) &&
+                                           alteration->was.type.kind == table->columns[alteration->column].type.kind);
+    }
+    return can_wait;
+}
+
+bool plan_prepare(Plan *plan, Target *target, bool *in_transaction, GError **error)
+{
+    plan->ddl_waits = !plan->sync->options->schema_only && !target->script;
+    for (int i = 0; i < plan->lane_count; i++) {
+        Lane *lane = &plan->lanes[i];
+        // A hidden table of another shape goes before it is claimed, or a crash would leave it to be resumed.
+        if (lane->has_leftover && !target->script &&
+            (!target->ops->begin(target, error) || !plan_commit(plan, target, NULL, NULL, error) ||
+             !target->ops->drop(target, lane->hidden, error)))
+            return false;
+        plan->ddl_waits &= ddl_can_wait(lane);
+    }
+    if (plan->ddl_waits)
+        return true;
+    if (!claim_hidden_tables(plan, target, error) || !plan_run_ddl(plan, target, in_transaction, error))
+        return false;
+    // Other connections must see a hidden table.
+    if (!*in_transaction || !plan_is_large_load(plan))
         return true;
     *in_transaction = false;
     return plan_commit(plan, target, NULL, NULL, error);

@@ -33,11 +33,12 @@ static bool sort_batch(void *context, const Batch *batch, GError **error)
     return fingerprints_sort(&sorting->prints, sorting->table, batch, sorting->sorter, error);
 }
 
-// The data columns as they are stored now, which in a dry run is before the lane's alterations.
+// The data columns as they are stored now, which may be before the lane's alterations.
 static Table *stored_columns(const Flow *flow, const Lane *lane)
 {
     Table *table = table_copy(lane->write->data);
-    for (guint i = lane->alterations->len; flow->plan->sync->options->dry_run && i-- > 0;) {
+    bool is_unaltered = flow->plan->ddl_waits || flow->plan->sync->options->dry_run;
+    for (guint i = lane->alterations->len; is_unaltered && i-- > 0;) {
         const Alteration *alteration = &g_array_index(lane->alterations, Alteration, i);
         int at = alteration->column;
         if (at >= lane->write->data->width)
@@ -140,9 +141,8 @@ static bool load_rows(Part *part, int index, const Batch *rows, const bool *flag
         if (!flagged[row])
             batch_add_rows(kept, rows, &row, 1);
     rows = kept ? kept : rows;
-    Moment moment = lane->mode == LANE_CREATE ? lane->state.load_moment : plan->moment;
     return fingerprints_sort(&part->scratch, lane->write->data, rows, part->prints[index], error) &&
-           (plan->sync->options->dry_run || write_load(lane->write, part->session->target, rows, moment, error));
+           (plan->sync->options->dry_run || write_load(lane->write, part->session->target, rows, plan->moment, error));
 }
 
 static bool feed_lane(Part *part, int index, const Batch *batch, const bool *flagged, GError **error)
@@ -206,7 +206,7 @@ static bool read_part(Part *part, bool is_first, GError **error)
     if (!is_first && !target->ops->begin(target, error))
         return false;
     Scan *scan = source->ops->scan(source, &selection, error);
-    if (table->row_estimate < 0 || table->row_estimate > READ_AHEAD_ROWS)
+    if (table->row_estimate < 0 || table->row_estimate > READ_AHEAD_ROWS || table_is_large(table))
         scan = scan_read_ahead(scan, table);
     // A file that is being read cannot be written, so then the reading ends first.
     g_autoptr(Spool) spool = NULL;

@@ -76,10 +76,12 @@ static Write *open_write(const Job *job, Target *target, const State *state, GEr
 // A date means the end of that day. A time without an offset is in the job's time zone.
 static bool parse_time(const Write *write, const char *option, const char *text, int64_t *time, GError **error)
 {
-    bool has_offset = false, is_date = !strchr(text, ':');
-    if (!timestamp_parse(slice_of(text), time, &has_offset) || !time_is_regular(*time))
-        return fail(error, ERR_CONFIG, "%s: \"%s\" is not a date like 2025-03-31, or a time like 2025-03-31T14:05:00", option, text);
-    if (!has_offset)
+    Offset offset = OFFSET_NONE;
+    bool is_date = !strchr(text, ':');
+    if (!timestamp_parse(slice_of(text), time, &offset) || !time_is_regular(*time))
+        return fail(error, ERR_CONFIG, "%s: \"%s\" is not a date like 2025-03-31, or a time like 2025-03-31T14:05:00",
+                    option, text);
+    if (offset == OFFSET_NONE)
         *time = instant_from_local(*time + (is_date ? MICROS_PER_DAY : 0), write->zone) - is_date;
     if (write->settings.grain == GRAIN_DAY)
         *time = instant_to_date(*time, write->zone) * MICROS_PER_DAY;

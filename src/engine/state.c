@@ -76,8 +76,7 @@ void state_encode(State *state)
         {"last_date", encode_time(state->last_date, true)},
         {"last_time", encode_time(state->last_instant, false)},
         {"load", encode_text(state->load_signature)},
-        {"load_date", encode_time(state->load_signature ? state->load_moment.date : NEVER, true)},
-        {"load_time", encode_time(state->load_signature ? state->load_moment.instant : NEVER, false)},
+        {"load_time", encode_time(state->load_signature ? state->load_instant : NEVER, false)},
     };
     g_autoptr(json_t) object = json_object();
     for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
@@ -113,8 +112,7 @@ static bool decode(State *state, const json_t *object)
     state->last_date = decode_time(object, "last_date", true, NEVER);
     state->last_instant = decode_time(object, "last_time", false, NEVER);
     state->load_signature = decode_text(object, "load");
-    state->load_moment =
-        (Moment){decode_time(object, "load_time", false, NEVER), decode_time(object, "load_date", true, NEVER)};
+    state->load_instant = decode_time(object, "load_time", false, NEVER);
     return state->phase != PHASE_NONE && state->kind < WRITE_KINDS && state->source.location && state->record.job &&
            (state->kind != WRITE_HISTORY || (state->settings.from && state->settings.to));
 }

@@ -26,7 +26,7 @@ typedef struct {
     int64_t last_date, last_instant; // NEVER before the first load
     // While loading:
     const char *load_signature;
-    Moment load_moment;
+    int64_t load_instant;
 } State;
 
 bool state_read(State *state, Target *target, const char *table, GError **error);

@@ -13,8 +13,8 @@ typedef struct {
     Session *sessions;
     int session_count;
     bool may_wait, waits;
-    int64_t date, last_date;
-    bool has_dates, date_is_chosen, is_skipped;
+    Dates dates;
+    bool has_dates, is_skipped;
     // What one date's attempts hand on to each other:
     GHashTable *nullable;
     bool distrusts_cache;
@@ -61,21 +61,20 @@ static bool attempt(TableRun *run, Plan *plan, Flow *flow, GError **error)
     Session *session = run->sessions;
     if (!session_open(session, run->sync, error))
         return false;
-    if (!run->has_dates && !(run->has_dates = task_dates(run->sync, session, run->task, &run->date, &run->last_date,
-                                                         &run->date_is_chosen, error)))
+    if (!run->has_dates && !(run->has_dates = task_dates(run->sync, session, run->task, &run->dates, error)))
         return false;
-    if (run->date > run->last_date) // no date is pending
+    if (run->dates.next > run->dates.last) // no date is pending
         return true;
-    if (!plan_make(plan, run->sync, session, run->task, run->date, run->date_is_chosen, run->nullable, error))
+    if (!plan_make(plan, run->sync, session, run->task, &run->dates, run->nullable, error))
         return false;
     run->is_skipped = !plan->shape;
-    if (run->is_skipped || g_strcmp0(run->commit_id, plan->lanes[0].state.record.commit_id) == 0)
+    if (plan->lane_count == 0 || g_strcmp0(run->commit_id, plan->lanes[0].state.record.commit_id) == 0)
         return true;
     run->waits = run->may_wait && plan_is_large_load(plan);
     if (run->waits)
         return true;
     run->may_wait = false;
-    run->record.date = run->date;
+    run->record.date = run->dates.next;
     run->record.position_before = plan->position_before;
     run->record.counts = (Counts){0};
     if (options->dry_run)
@@ -140,7 +139,7 @@ static bool run_date(TableRun *run, GError **error)
         close_sessions(run);
         if (should_retry(run, &flow, failure, &retries))
             continue;
-        run->record.date = run->date;
+        run->record.date = run->dates.next;
         if (!run->sync->options->dry_run)
             record_failure(run, &plan, failure);
         g_propagate_error(error, g_steal_pointer(&failure));
@@ -153,7 +152,7 @@ static void report(TableRun *run, const GError *failure, gint64 started_micros)
     Sync *sync = run->sync;
     TableResult result = {
         .table = run->task->spec.name,
-        .date = run->date > run->last_date ? run->date - 1 : run->date,
+        .date = run->dates.next > run->dates.last ? run->dates.next - 1 : run->dates.next,
         .counts = failure ? (Counts){.read = run->record.counts.read} : run->record.counts,
         .resumed = run->resumed,
         .seconds = (double)(g_get_monotonic_time() - started_micros) / 1e6,
@@ -170,15 +169,15 @@ bool table_run(Sync *sync, const Task *task, Session *sessions, int session_coun
     g_autoptr(GHashTable) nullable = g_hash_table_new(NULL, NULL);
     g_autoptr(GString) text = g_string_new(NULL);
     TableRun run = {sync, task, sessions, session_count, may_wait, .nullable = nullable, .preview = text};
-    run.date = run.last_date = instant_to_date(sync->started, sync->job->zone);
-    for (bool goes_on = true; goes_on; run.date++) {
+    run.dates.next = run.dates.last = instant_to_date(sync->started, sync->job->zone);
+    for (bool goes_on = true; goes_on; run.dates.next++) {
         g_autoptr(GError) failure = NULL;
         gint64 started_micros = g_get_monotonic_time();
         run.record = (RunRecord){sync->id, sync->name, task->spec.name, .started = instant_now()};
-        goes_on = run_date(&run, &failure) && run.date < run.last_date && !run.waits;
+        goes_on = run_date(&run, &failure) && run.dates.next < run.dates.last && !run.waits;
         g_clear_pointer(&run.commit_id, g_free);
         if (run.is_skipped && !failure) {
-            log_line("%s: skipped %s, which the source lacks", task->spec.name, date_name(run.date));
+            log_line("%s: skipped %s, which the source lacks", task->spec.name, date_name(run.dates.next));
             run.is_skipped = false;
         } else if (!run.waits) {
             report(&run, failure, started_micros);

@@ -111,13 +111,17 @@ static bool check_names(const Sync *sync, const Session *session, const GArray *
             g_hash_table_insert(writers, (char *)folded(session, name), (char *)task->entry);
         }
     }
-    for (guint i = 0; place_is_same(&sync->source, &sync->target) && i < tasks->len; i++) {
+    g_autofree char *prefix = g_strconcat(sync->target.space, ".", NULL);
+    for (guint i = 0; sync->source.server == sync->target.server && i < tasks->len; i++) {
         const char *from = g_array_index(tasks, Task, i).spec.from;
-        if (from && g_hash_table_contains(writers, folded(session, from)))
-            return fail(error, ERR_CONFIG,
-                        "the job would write to %s, which it reads; give the copy another name with "
-                        "`to:`, or another target",
-                        from);
+        if (from &&
+            ((sync->source.space == sync->target.space && g_hash_table_contains(writers, folded(session, from))) ||
+             (g_str_has_prefix(from, prefix) &&
+              g_hash_table_contains(writers, folded(session, from + strlen(prefix))))))
+            return fail(
+                error, ERR_CONFIG,
+                "the job would write to %s, which it reads; give the copy another name with `to:`, or another target",
+                from);
     }
     return true;
 }
@@ -188,15 +192,15 @@ static bool find_last_date(Session *session, const Task *task, int64_t *last_dat
     return true;
 }
 
-bool task_dates(const Sync *sync, Session *session, const Task *task, int64_t *first, int64_t *last, bool *chosen,
-                GError **error)
+bool task_dates(const Sync *sync, Session *session, const Task *task, Dates *dates, GError **error)
 {
     const SyncOptions *options = sync->options;
     int64_t today = instant_to_date(sync->started, sync->job->zone) - (sync->job->date == DATE_YESTERDAY);
-    *chosen = options->first_date != NEVER || spec_is_dated(&task->spec);
-    *first = options->first_date != NEVER ? options->first_date : today;
-    *last = options->first_date != NEVER ? options->last_date : today;
-    if (options->first_date != NEVER || !text_is_dated(task->spec.from))
+    dates->are_chosen = options->first_date != NEVER || spec_is_dated(&task->spec);
+    dates->next = options->first_date != NEVER ? options->first_date : today;
+    dates->last = options->first_date != NEVER ? options->last_date : today;
+    dates->are_pending = options->first_date == NEVER && text_is_daily(task->spec.from);
+    if (!dates->are_pending)
         return true;
     int64_t loaded = NEVER, oldest = TIME_INFINITY, newest = NEVER, date;
     g_autoptr(GPtrArray) names = session->source->ops->list(session->source, error);
@@ -208,7 +212,7 @@ bool task_dates(const Sync *sync, Session *session, const Task *task, int64_t *f
             newest = MAX(newest, date);
         }
     }
-    *first = loaded != NEVER ? loaded + 1 : MIN(oldest, today);
-    *last = newest != NEVER ? newest : today;
+    dates->next = loaded != NEVER ? loaded + 1 : MIN(oldest, today);
+    dates->last = newest != NEVER ? newest : today;
     return true;
 }

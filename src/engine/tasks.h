@@ -16,7 +16,10 @@ bool name_matches(const char *glob, const char *name);
 // Of Task. Fills in `sync->source_names`.
 GArray *tasks_list(Sync *sync, Session *session, GError **error);
 
-// The dates to run, from `*first` to `*last`; none if the first is the later. `*chosen` is whether they were asked
-// for or found, rather than read off the clock.
-bool task_dates(const Sync *sync, Session *session, const Task *task, int64_t *first, int64_t *last, bool *chosen,
-                GError **error);
+typedef struct {
+    int64_t next, last; // none is left once `next` is the later
+    bool are_chosen;    // they were asked for or belong to the source, rather than read off the clock
+    bool are_pending;   // they are those that the target lacks
+} Dates;
+
+bool task_dates(const Sync *sync, Session *session, const Task *task, Dates *dates, GError **error);

@@ -39,6 +39,13 @@ char *dated_expand(const char *text, int64_t date)
     return midnight ? g_date_time_format(midnight, format) : NULL;
 }
 
+bool text_is_daily(const char *text)
+{
+    int64_t tuesday = date_from_civil((Civil){2025, 6, 10, 0}), found;
+    g_autofree char *sample = dated_expand(text, tuesday);
+    return text_is_dated(text) && dated_match(text, sample, &found) && found == tuesday;
+}
+
 bool dated_check(const char *text, GError **error)
 {
     g_autofree char *sample = dated_expand(text, 0);

@@ -7,6 +7,8 @@
 
 // NULL is not dated, and expands to NULL.
 bool text_is_dated(const char *text);
+// Whether it is another text each day, as one with only the month is not.
+bool text_is_daily(const char *text);
 char *dated_expand(const char *text, int64_t date);
 bool dated_check(const char *text, GError **error);
 // Finds the date for which `text` expands to `name`.

@@ -48,7 +48,7 @@ static inline void vector_set_word(Vector *vector, size_t row, int64_t word)
 
 static inline void vector_set_real(Vector *vector, size_t row, double real)
 {
-    vector_set_word(vector, row, (Value){.real = real}.word);
+    vector_set_word(vector, row, real_to_word(real));
 }
 
 // Ends a string whose bytes the caller has added to `bytes`.

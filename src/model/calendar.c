@@ -178,8 +178,31 @@ static bool take_offset(Reader *in, int64_t *offset, bool *has_offset)
     return true;
 }
 
+// The spelling that tidemark itself writes, in a fraction of the general parser's time.
+static inline bool parse_usual(Slice text, Civil *civil)
+{
+    static const char pattern[] = "0000-00-00 00:00:00.000000";
+    if (text.size != 10 && text.size != 19 && text.size != 26)
+        return false;
+    uint8_t digits[32] = {0};
+    bool differs = false;
+    for (size_t i = 0; i < text.size; i++) {
+        digits[i] = (uint8_t)(text.data[i] - pattern[i]);
+        differs |= digits[i] > (pattern[i] == '0' ? 9 : 0);
+    }
+#define PAIR(at) (digits[at] * 10 + digits[(at) + 1])
+    int64_t seconds = PAIR(11) * 3600 + PAIR(14) * 60 + PAIR(17);
+    *civil = (Civil){PAIR(0) * 100 + PAIR(2), PAIR(5), PAIR(8),
+                     seconds * MICROS_PER_SECOND + (PAIR(20) * 100 + PAIR(22)) * 100 + PAIR(24)};
+    return !differs && civil->month <= 12 && civil->day <= 31 && PAIR(11) < 24 && PAIR(14) < 60 && PAIR(17) < 60;
+#undef PAIR
+}
+
 static bool parse_civil(Slice text, Civil *civil, int64_t *offset, bool *has_offset)
 {
+    if (parse_usual(text, civil))
+        return true;
+    civil->micros = 0;
     bool before_christ = text.size > 3 && memcmp(text.data + text.size - 3, " BC", 3) == 0;
     Reader in = reader_of((Slice){text.data, text.size - (before_christ ? 3 : 0)});
     if (!take_number(&in, 4, 7, &civil->year))
@@ -215,14 +238,14 @@ bool date_parse(Slice text, int64_t *date)
     return civil.micros == 0 && offset == 0;
 }
 
-bool timestamp_parse(Slice text, int64_t *timestamp, bool *has_offset)
+bool timestamp_parse(Slice text, int64_t *timestamp, Offset *offset_kind)
 {
     Civil civil = {0};
     int64_t offset = 0;
     bool offset_found = false;
     bool parsed = parse_civil(text, &civil, &offset, &offset_found) && civil.year <= LAST_TIMESTAMP_YEAR;
-    if (has_offset)
-        *has_offset = offset_found;
+    if (offset_kind)
+        *offset_kind = offset ? OFFSET_OTHER : offset_found ? OFFSET_UTC : OFFSET_NONE;
     if (!parsed)
         return parse_infinity(text, timestamp);
     *timestamp = timestamp_from_civil(civil) - offset;

@@ -48,9 +48,11 @@ void timestamp_format(Buffer *out, int64_t timestamp);
 void duration_format(Buffer *out, int64_t micros);
 const char *date_name(int64_t date); // interned
 
-// ISO 8601 with T or a space. A time with an offset is moved to UTC. `has_offset` may be NULL.
+typedef enum { OFFSET_NONE, OFFSET_UTC, OFFSET_OTHER } Offset;
+
+// ISO 8601 with T or a space. A time with an offset is moved to UTC. `offset` may be NULL.
 bool date_parse(Slice text, int64_t *date);
-bool timestamp_parse(Slice text, int64_t *timestamp, bool *has_offset);
+bool timestamp_parse(Slice text, int64_t *timestamp, Offset *offset);
 bool duration_parse(Slice text, int64_t *micros);
 
 int64_t instant_now(void);

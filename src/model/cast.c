@@ -173,6 +173,8 @@ static const char *cast_real(Value *value, const Type *type, Buffer *scratch)
     const char *refusal = value->kind == KIND_FLOAT ? NULL : parse_real(value, type, scratch);
     if (refusal)
         return refusal;
+    if (isnan(value->real)) // there are many, and text keeps only one
+        value->real = NAN;
     if (!isfinite(value->real))
         return type->traits & HOLDS_NON_FINITE ? NULL : NOT_FINITE;
     if (value->real == 0 && !(type->traits & HOLDS_MINUS_ZERO))
@@ -187,8 +189,11 @@ static const char *change_moment_kind(Value *value, Kind kind)
 {
     int64_t word = value->word;
     if (value->kind == KIND_TEXT) {
-        if (!(kind == KIND_DATE ? date_parse(value->bytes, &word) : timestamp_parse(value->bytes, &word, NULL)))
+        Offset offset = OFFSET_NONE;
+        if (!(kind == KIND_DATE ? date_parse(value->bytes, &word) : timestamp_parse(value->bytes, &word, &offset)))
             return kind == KIND_DATE ? "it is not a date like 2025-03-31" : "it is not a time like 2025-03-31 14:05:00";
+        if (kind == KIND_TIMESTAMP && offset == OFFSET_OTHER)
+            return "it has an offset from UTC, which needs timestamptz or text";
     } else if (!kind_is_moment(value->kind)) {
         return OTHER_KIND;
     } else if (!time_is_infinite(word) && value->kind != KIND_DATE && kind == KIND_DATE) {
@@ -229,9 +234,12 @@ static const char *cast_time(Value *value, const Type *type)
     return type->kind != KIND_DATE && value->word % time_step(type->scale) ? TOO_PRECISE : NULL;
 }
 
-static bool is_utf8(Slice text)
+bool is_utf8(Slice text)
 {
-    const char *at = text.data, *end = text.data + text.size;
+    uint8_t all = 0;
+    for (size_t i = 0; i < text.size; i++)
+        all |= text.data[i];
+    const char *end = text.data + text.size, *at = all & 0x80 ? text.data : end;
     while (!g_utf8_validate_len(at, end - at, &at))
         if (*at++ != '\0') // GLib stops at U+0000, which is valid
             return false;
@@ -244,6 +252,23 @@ static int64_t count_characters(Slice text)
     for (size_t i = 0; i < text.size; i++)
         count += (text.data[i] & 0xC0) != 0x80;
     return count;
+}
+
+// Whether JSON holds a number that is neither a 64-bit integer nor short enough for any double to keep.
+static bool has_long_number(Slice json)
+{
+    bool in_string = false, has_point = false;
+    for (size_t i = 0, digits = 0; i < json.size; i++) {
+        char byte = json.data[i];
+        i += in_string && byte == '\\';
+        in_string ^= byte == '"';
+        bool continues = !in_string && (g_ascii_isdigit(byte) || byte == '.');
+        has_point = continues && (has_point || byte == '.');
+        digits = continues ? digits + (byte != '.') : 0;
+        if (digits > (has_point ? 15 : 19))
+            return true;
+    }
+    return false;
 }
 
 static const char *cast_text(Value *value, const Type *type, Buffer *scratch)
@@ -260,6 +285,13 @@ static const char *cast_text(Value *value, const Type *type, Buffer *scratch)
         return "it holds the character U+0000";
     if (type->traits & DIGITS_AS_DOUBLE && digits_parse(*text, &(Digits){0}))
         return "it would be stored as a number";
+    if (type->traits & LABELS && type->native && digits_parse(*text, &(Digits){0})) {
+        g_autofree char *label = g_strdup_printf("'%.*s'", (int)text->size, text->data);
+        if (!strstr(type->native, label))
+            return "it is not one of its labels";
+    }
+    if (type->traits & ROUNDS && has_long_number(*text))
+        return "it holds a number that would lose digits";
     while (type->traits & TRIMS && text->size && text->data[text->size - 1] == ' ')
         text->size--;
     int64_t length = type->length ? count_characters(*text) : 0;

@@ -5,10 +5,11 @@
 
 // Where a source or target is. Interned, and free of secrets.
 typedef struct {
-    const char *location; // as it was reached
-    const char *identity; // the same by whichever address it is reached; NULL if the server cannot tell
-    const char *file;     // if it is a local file
-    const char *name;     // the database's own short name
+    const char *location;       // as it was reached
+    const char *identity;       // the same by whichever address it is reached; NULL if the server cannot tell
+    const char *file;           // if it is a local file
+    const char *server, *space; // the identity or location in two parts: the last is the schema of its tables
+    const char *name;           // the database's own short name
 } Place;
 
 bool place_is_same(const Place *a, const Place *b);

@@ -24,6 +24,8 @@ typedef struct {
     int key[MAX_KEY_COLUMNS];
     int key_width;
     int64_t row_estimate;    // -1 if unknown
+    int64_t bytes_estimate;  // 0 if unknown
+    bool is_marked;          // its key bears the mark that a target gives the tables it creates
     const char *restriction; // a connector's own note on which of the table's rows a scan takes
     const char *unwritable;  // why rows cannot be committed to it safely, or NULL
 } Table;

@@ -68,6 +68,8 @@ typedef struct {
     // Both find rows by the table's key, and fail unless each is there exactly once.
     bool (*update)(Target *target, const Table *table, const Batch *rows, GError **error);
     bool (*remove)(Target *target, const Table *table, const Batch *rows, GError **error);
+    // Gives a column one value in every row. Only if `sets_all`.
+    bool (*set_all)(Target *target, const Table *table, int column, Value value, GError **error);
     bool (*clear)(Target *target, const Table *table, GError **error);
     // Rows, state and run record become durable together. ERR_STALE if another commit came first.
     bool (*commit)(Target *target, const Commit *commit, GError **error);
@@ -82,6 +84,7 @@ struct Target {
     bool transactional_ddl; // otherwise create, drop, alter and adopt commit by themselves
     bool single_writer;     // one connection writes at a time, and not while the same place is being read
     bool folds_names;       // table names that differ only in letter case are one table
+    bool sets_all;          // set_all is cheaper than loading a table again
     GString *script;        // if set, DDL is written here and not run
 };
 

@@ -77,7 +77,8 @@ bool type_holds(const Type *wide, const Type *narrow)
     case KIND_TEXT:
     case KIND_BYTES: {
         int64_t bytes = narrow->length ? narrow->length * (wide->kind == KIND_TEXT ? 4 : 1) : narrow->max_bytes;
-        return within(narrow->length, wide->length) && within(bytes, wide->max_bytes) &&
+        return !(wide->traits & ROUNDS) && (!(wide->traits & LABELS) || wide->native == narrow->native) &&
+               within(narrow->length, wide->length) && within(bytes, wide->max_bytes) &&
                (wide->flavor == FLAVOR_PLAIN || wide->flavor == narrow->flavor) &&
                !(wide->traits & ~narrow->traits & (TRIMS | REWRITES | UNORDERED)) &&
                (!(wide->traits & PADS) || (narrow->traits & PADS && wide->length == narrow->length));

@@ -32,7 +32,9 @@ typedef enum {
     REWRITES = 1 << 6,         // the engine parses the text, and may print it otherwise
     DIGITS_AS_DOUBLE = 1 << 7, // text that spells a number is stored as one
     UNORDERED = 1 << 8,        // sorts otherwise than it compares with a literal, so gives no ranges
-    ROUNDS = 1 << 9,           // a float that is kept to `scale` places
+    ROUNDS = 1 << 9,           // a float that is kept to `scale` places, or JSON whose numbers become doubles
+    LABELS = 1 << 10,          // holds only the labels in its declaration, and takes a number for a label's place
+    ANY_SPELLING = 1 << 11,    // times as text that someone else has written
 } Trait;
 
 // Plain data: the strings are interned.

@@ -18,6 +18,13 @@ static inline Value value_word(Kind kind, int64_t word)
     return (Value){.kind = kind, .word = word};
 }
 
+static inline int64_t real_to_word(double real)
+{
+    int64_t word;
+    memcpy(&word, &real, sizeof word);
+    return word;
+}
+
 static inline Value value_null(void)
 {
     return (Value){.kind = KIND_TEXT, .is_null = true};

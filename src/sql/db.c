@@ -101,6 +101,27 @@ bool db_describe(Db *db, const char *schema, const char *name, GHashTable *other
     if (!indexes)
         return false;
     choose_key(found, indexes);
+    found->is_marked = rows_number(indexes, 0, 3);
     *table = g_steal_pointer(&found);
     return true;
+}
+
+bool db_find_key_index(Db *db, const Table *table, const char **name, GError **error)
+{
+    g_autoptr(Rows) indexes = db->ops->indexes(db, table, error);
+    *name = NULL;
+    for (int row = 0, first = 0, leading = 0, most = 0; indexes && row < indexes->count; row++) {
+        if (!g_str_equal(rows_text(indexes, row, 0), rows_text(indexes, first, 0))) {
+            first = row;
+            leading = 0;
+        }
+        const char *column = rows_text(indexes, row, 2);
+        int at = column ? table_find(table, column) : -1;
+        leading += leading == row - first && table_is_key(table, at) && (leading || at == table->key[0]);
+        if (leading > most) {
+            most = leading;
+            *name = g_intern_string(rows_text(indexes, row, 0));
+        }
+    }
+    return indexes != NULL;
 }

@@ -19,6 +19,9 @@ void rows_add_cell(Rows *rows, const char *data, size_t size);
 const char *rows_text(const Rows *rows, int row, int column);
 int64_t rows_number(const Rows *rows, int row, int column);
 
+// Begins the name, or the comment, of a primary key that tidemark made. Unlike an object id, it survives a dump.
+#define KEY_MARK OWN_PREFIX "pk_"
+
 typedef enum { DB_SOURCE, DB_TARGET, DB_TARGET_READ_ONLY } DbRole;
 
 typedef struct Db Db;
@@ -36,7 +39,8 @@ typedef struct {
     // Adds the columns of the table that `table` names; none if it is missing. `others` is as for a source, or NULL.
     bool (*describe)(Db *db, Table *table, GHashTable *others, GError **error);
     bool (*describe_query)(Db *db, Sql *query, Table *table, GError **error);
-    // A row for each column of each whole-table index, primary key first: index, 2 for primary or 1 for unique, column.
+    // A row for each column of each whole-table index, primary key first: index, 2 for primary or 1 for unique, column,
+    // and 1 if it bears KEY_MARK.
     Rows *(*indexes)(Db *db, const Table *table, GError **error);
     bool (*fit)(Db *db, Table *table, GError **error);
 
@@ -71,6 +75,8 @@ bool db_run_template(Db *db, GError **error, const char *template, const SqlPart
 Scan *db_select(Db *db, Sql *sql, const Table *table, GError **error);
 // With the primary key, or else the first unique key without NULLs. `*table` is NULL if there is none.
 bool db_describe(Db *db, const char *schema, const char *name, GHashTable *others, Table **table, GError **error);
+// The name of an index that starts with the key's first column, and has the most of its others; or NULL.
+bool db_find_key_index(Db *db, const Table *table, const char **name, GError **error);
 // The interned first cell of each row. Takes `rows`, and gives NULL for NULL.
 GPtrArray *rows_take_names(Rows *rows);
 

@@ -30,6 +30,13 @@ static bool comment_on_column(Target *target, const Table *table, const Column *
                SQL_STRING(column->comment));
 }
 
+static void add_primary_key(Sql *sql, const Table *table)
+{
+    g_autofree char *id = random_id();
+    g_autofree char *mark = g_strconcat(KEY_MARK, id, NULL);
+    sql_expand(sql, sql->dialect->primary_key, SQL_PARTS(SQL_KEY(table, NULL), SQL_NAME(mark), SQL_STRING(mark)));
+}
+
 static bool create(Target *target, const Table *table, bool if_missing, GError **error)
 {
     const Dialect *dialect = target_db(target)->dialect;
@@ -39,8 +46,10 @@ static bool create(Target *target, const Table *table, bool if_missing, GError *
         sql_add(sql, "{}\n  ", SQL_VERBATIM(i ? "," : ""));
         add_definition(sql, &table->columns[i], table_is_key(table, i));
     }
-    if (table->key_width && (if_missing || target->script || !dialect->key_comes_last))
-        sql_add(sql, ",\n  PRIMARY KEY ({})", SQL_KEY(table, NULL));
+    if (table->key_width && (if_missing || target->script || !dialect->key_comes_last)) {
+        sql_add(sql, ",\n  ");
+        add_primary_key(sql, table);
+    }
     // An engine without table options keeps only the text inside the parentheses.
     if (dialect->table_options)
         sql_add(sql, "\n) {}", SQL_VERBATIM(dialect->table_options));
@@ -78,8 +87,10 @@ bool ddl_publish(Target *target, const Table *table, const char *name, GError **
         else if (!db_run(db, error, "{}", SQL_PART(rename)))
             return false;
     }
+    g_autoptr(Sql) key = db_sql(db);
+    add_primary_key(key, table);
     if (table->key_width && db->dialect->key_comes_last &&
-        !db_run(db, error, "ALTER TABLE {} ADD PRIMARY KEY ({})", SQL_TABLE(&published), SQL_KEY(table, NULL)))
+        !db_run(db, error, "ALTER TABLE {} ADD {}", SQL_TABLE(&published), SQL_PART(key)))
         return false;
     return !db->ops->finish_load || db->ops->finish_load(db, &published, error);
 }
@@ -101,7 +112,8 @@ bool ddl_alter(Target *target, const Table *table, int column, const Column *was
         return run(target, error, "ALTER TABLE {} ADD COLUMN {}", SQL_TABLE(table), SQL_PART(definition)) &&
                comment_on_column(target, table, &changed, error);
     g_autoptr(Sql) sql = db_sql(db);
-    bool possible = db->ops->redefine ? was->type.kind == changed.type.kind
+    bool possible = db->ops->redefine ? was->type.kind == changed.type.kind &&
+                                            (!table_is_key(table, column) || was->type.scale == changed.type.scale)
                                       : db->dialect->add_alteration(sql, &changed, was, definition);
     if (!possible)
         return fail(error, ERR_FAILED,
@@ -119,14 +131,11 @@ bool ddl_alter(Target *target, const Table *table, int column, const Column *was
 bool ddl_adopt(Target *target, const Table *table, GError **error)
 {
     Db *db = target_db(target);
-    g_autoptr(Rows) indexes = db->ops->indexes(db, table, error);
-    if (!indexes || !table->key_width)
-        return indexes != NULL;
-    for (int row = 0; row < indexes->count; row++) {
-        bool leads = row == 0 || !g_str_equal(rows_text(indexes, row, 0), rows_text(indexes, row - 1, 0));
-        if (leads && g_strcmp0(rows_text(indexes, row, 2), table->columns[table->key[0]].name) == 0)
-            return true;
-    }
+    const char *index = NULL;
+    if (table->key_width && !db_find_key_index(db, table, &index, error))
+        return false;
+    if (index || !table->key_width)
+        return true;
     g_autoptr(Sql) columns = db_sql(db);
     for (int i = 0; i < table->key_width; i++) {
         const Column *column = &table->columns[table->key[i]];

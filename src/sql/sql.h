@@ -17,11 +17,15 @@ typedef struct {
     const char *stage_drop;    // stage
     const char *stage_analyze; // stage, column; or NULL
     const char *stage_join;    // reads the stage first, and searches the table for each row
-    const char *update;        // table, stage, match, assignments
+    const char *index_hint;    // index; NULL if the planner needs none
+    const char *update;        // table, stage, match, assignments, unused, hint
     const char *assign;        // column
-    const char *remove;        // table, stage, match, key, key with the alias t
+    const char *self_updating; // table name: a query for the columns that any update sets; or NULL
+    const char *remove;        // table, stage, match, key, key with the alias t, hint
     const char *same_text;     // column: t and s hold the same bytes, whatever the collation; or NULL
     const char *same_time;     // column: t and s hold one time, however it is spelled; or NULL
+    const char *primary_key;   // columns, mark as a name, mark as a string
+    const char *set_all;       // table, column, type, value; NULL if that is no cheaper than loading the table again
     const char *rename;        // table, new name
     const char *table_options;
     const char *text_index_prefix;

@@ -31,7 +31,19 @@ static const Table *fill_stage(Target *target, const Table *table, const Batch *
     return db->ops->append(db, stage, rows, error) ? stage : NULL;
 }
 
-static const Table *fill_for_join(Target *target, const Table *table, const Batch *rows, Sql *match, GError **error)
+// Just after a load, a table's statistics may say that it is empty, and it would be read whole for each row.
+static bool add_hint(Db *db, const Table *table, Sql *hint, GError **error)
+{
+    const char *index = NULL;
+    if (db->dialect->index_hint && !db_find_key_index(db, table, &index, error))
+        return false;
+    if (index)
+        sql_expand(hint, db->dialect->index_hint, SQL_PARTS(SQL_NAME(index)));
+    return true;
+}
+
+static const Table *fill_for_join(Target *target, const Table *table, const Batch *rows, Sql *match, Sql *hint,
+                                  GError **error)
 {
     const Dialect *dialect = match->dialect;
     for (int i = 0; i < table->key_width; i++) {
@@ -39,15 +51,15 @@ static const Table *fill_for_join(Target *target, const Table *table, const Batc
         const SqlPart *const *name = SQL_PARTS(SQL_NAME(column->name));
         Kind kind = column->type.kind;
         sql_add(match, "{}", SQL_VERBATIM(i ? " AND " : ""));
-        // Only the last column: those before it must be left to the index.
-        bool by_time = dialect->same_time && kind_is_moment(kind) && i > 0 && i == table->key_width - 1;
+        bool by_time = dialect->same_time && kind_is_moment(kind) && column->type.traits & ANY_SPELLING;
         sql_expand(match, by_time ? dialect->same_time : "t.{0} = s.{0}", name);
         if (dialect->same_text && (kind == KIND_TEXT || kind == KIND_ANY)) {
             sql_add(match, " AND ");
             sql_expand(match, dialect->same_text, name);
         }
     }
-    const Table *stage = fill_stage(target, table, rows, error);
+    const Table *stage =
+        add_hint(target_db(target), table, hint, error) ? fill_stage(target, table, rows, error) : NULL;
     if (!stage || !dialect->stage_analyze)
         return stage;
     const SqlPart *const *parts = SQL_PARTS(SQL_TABLE(stage), SQL_NAME(table->columns[table->key[0]].name));
@@ -61,12 +73,14 @@ Scan *stage_lookup(Target *target, const Table *table, const Batch *keys, const 
     by_prefix.key_width = keys->width;
     g_autoptr(Table) key_table = table_key_only(&by_prefix);
     g_autoptr(Sql) match = db_sql(db);
-    const Table *stage = fill_for_join(target, key_table, keys, match, error);
+    g_autoptr(Sql) hint = db_sql(db);
+    const Table *stage = fill_for_join(target, key_table, keys, match, hint, error);
     if (!stage)
         return NULL;
     g_autoptr(Sql) sql = db_sql(db);
-    sql_add(sql, "SELECT {} FROM {} AS s {} {} AS t ON {} WHERE {}", SQL_READS(table, "t"), SQL_TABLE(stage),
-            SQL_VERBATIM(db->dialect->stage_join), SQL_TABLE(table), SQL_PART(match), SQL_FILTER(filter, "t"));
+    sql_add(sql, "SELECT {} FROM {} AS s {} {} AS t {} ON {} WHERE {}", SQL_READS(table, "t"), SQL_TABLE(stage),
+            SQL_VERBATIM(db->dialect->stage_join), SQL_TABLE(table), SQL_PART(hint), SQL_PART(match),
+            SQL_FILTER(filter, "t"));
     return db_select(db, sql, table, error);
 }
 
@@ -82,12 +96,14 @@ static bool edit(Target *target, const Table *table, const Batch *rows, const ch
     if (rows->count == 0)
         return true;
     g_autoptr(Sql) match = db_sql(db);
-    const Table *stage = fill_for_join(target, table, rows, match, error);
+    g_autoptr(Sql) hint = db_sql(db);
+    const Table *stage = fill_for_join(target, table, rows, match, hint, error);
     if (!stage)
         return false;
     g_autoptr(Sql) sql = db_sql(db);
     sql_expand(sql, template,
-               SQL_PARTS(SQL_TABLE(table), SQL_TABLE(stage), SQL_PART(match), SQL_PART(more), SQL_KEY(table, "t")));
+               SQL_PARTS(SQL_TABLE(table), SQL_TABLE(stage), SQL_PART(match), SQL_PART(more), SQL_KEY(table, "t"),
+                         SQL_PART(hint)));
     int64_t changed = 0;
     g_autoptr(Rows) result = db_query_sql(db, sql, &changed, error);
     if (result && changed != (int64_t)rows->count)
@@ -107,7 +123,16 @@ bool stage_update(Target *target, const Table *table, const Batch *rows, GError 
         sql_add(assignments, "{}", SQL_VERBATIM(assignments->text.size ? ", " : ""));
         sql_expand(assignments, assignments->dialect->assign, SQL_PARTS(SQL_NAME(table->columns[i].name)));
     }
-    return edit(target, table, rows, assignments->dialect->update, assignments, error);
+    // Such a column keeps its value only if it is given it.
+    const char *query = rows->count ? assignments->dialect->self_updating : NULL;
+    g_autoptr(Rows) pinned =
+        query ? db_query_template(target_db(target), error, query, SQL_PARTS(SQL_STRING(table->name))) : rows_new(1);
+    for (int row = 0; pinned && row < pinned->count; row++) {
+        int column = table_find(table, rows_text(pinned, row, 0));
+        if (column < 0 || table_is_key(table, column))
+            sql_add(assignments, ", t.{0} = t.{0}", SQL_NAME(rows_text(pinned, row, 0)));
+    }
+    return pinned && edit(target, table, rows, assignments->dialect->update, assignments, error);
 }
 
 bool stage_remove(Target *target, const Table *table, const Batch *rows, GError **error)

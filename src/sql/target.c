@@ -42,6 +42,14 @@ static bool append(Target *target, const Table *table, const Batch *rows, GError
     return rows->count == 0 || target_db(target)->ops->append(target_db(target), table, rows, error);
 }
 
+static bool set_all(Target *target, const Table *table, int column, Value value, GError **error)
+{
+    const Column *which = &table->columns[column];
+    return db_run_template(
+        target_db(target), error, target_db(target)->dialect->set_all,
+        SQL_PARTS(SQL_TABLE(table), SQL_NAME(which->name), SQL_VERBATIM(which->type.native), SQL_VALUE(value)));
+}
+
 static bool clear(Target *target, const Table *table, GError **error)
 {
     return db_run(target_db(target), error, "DELETE FROM {}", SQL_TABLE(table));
@@ -89,6 +97,7 @@ static const TargetOps ops = {
     .append = append,
     .update = stage_update,
     .remove = stage_remove,
+    .set_all = set_all,
     .clear = clear,
     .commit = commit,
     .free = release,
@@ -100,7 +109,8 @@ Target *sql_target_new(Db *db)
         return NULL;
     SqlTarget *target = g_new(SqlTarget, 1);
     *target = (SqlTarget){
-        .base = {&ops, db->place, db->dialect->transactional_ddl, db->dialect->single_writer, db->folds_names},
+        .base = {&ops, db->place, db->dialect->transactional_ddl, db->dialect->single_writer, db->folds_names,
+                 db->dialect->set_all != NULL},
         .db = db,
         .stages = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)table_free),
         .after_commit = g_ptr_array_new_with_free_func((GDestroyNotify)sql_free),

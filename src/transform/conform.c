@@ -57,7 +57,8 @@ static bool strings_within(const Vector *vector, size_t count, const Type *type)
     int64_t limit = type->length ? type->length : type->max_bytes, longest = 0;
     for (size_t row = 0; limit && row < count; row++)
         longest = MAX(longest, vector->words[row + 1] - vector->words[row]);
-    return longest <= limit && !(type->traits & (PADS | TRIMS | DIGITS_AS_DOUBLE)) && type->flavor != FLAVOR_UUID;
+    return longest <= limit && !(type->traits & (PADS | TRIMS | DIGITS_AS_DOUBLE | LABELS | ROUNDS)) &&
+           type->flavor != FLAVOR_UUID;
 }
 
 static bool holds_byte(const Vector *vector, char byte)
@@ -75,8 +76,7 @@ static bool fits_as_it_is(const Vector *vector, size_t count, const Type *from, 
     case KIND_ANY:
         return true;
     case KIND_FLOAT:
-        return type_holds(to, from) &&
-               (!(lost & (HOLDS_NON_FINITE | HOLDS_MINUS_ZERO)) || floats_are_plain(vector, count));
+        return type_holds(to, from) && floats_are_plain(vector, count);
     case KIND_DECIMAL:
         return type_holds(to, from) && (!to->precision || to->scale == from->scale) &&
                !(to->traits & DIGITS_AS_DOUBLE) && !(lost & HOLDS_NON_FINITE && holds_byte(vector, 'N'));
@@ -134,6 +134,47 @@ static bool cast_column(Conform *conform, const Batch *batch, int index, GError 
     return true;
 }
 
+static inline bool unbox_cell(Vector *to, size_t row, Kind kind, Slice cell)
+{
+    int64_t word = 0;
+    Offset offset = OFFSET_NONE;
+    if (to->kind == KIND_DATE || to->kind == KIND_TIMESTAMP) {
+        if (kind != KIND_TEXT ||
+            !(to->kind == KIND_DATE ? date_parse(cell, &word) : timestamp_parse(cell, &word, &offset)))
+            return false;
+        vector_set_word(to, row, word);
+        return offset == OFFSET_NONE;
+    }
+    if (kind != to->kind)
+        return false;
+    if (kind_is_word(kind)) {
+        memcpy(&word, cell.data, sizeof word);
+        vector_set_word(to, row, word);
+        return true;
+    }
+    vector_set_bytes(to, row, cell);
+    return cell.size == 0 || kind != KIND_TEXT || (cell.data[0] & 0xC0) != 0x80; // no character spans two cells
+}
+
+// A column that may hold any kind mostly holds the one it declares, and can then be checked whole.
+static bool unbox(Vector *to, const Vector *from, size_t count, const Type *type)
+{
+    bool is_plain = from->kind == KIND_ANY;
+    for (size_t row = 0; is_plain && row < count; row++) {
+        Slice cell = vector_bytes(from, row);
+        if (from->valid[row])
+            is_plain = unbox_cell(to, row, (Kind)cell.data[0], (Slice){cell.data + 1, cell.size - 1});
+        else
+            vector_set_null(to, row);
+    }
+    Type widest = type_of(to->kind);
+    if (is_plain && (to->kind != KIND_TEXT || is_utf8(buffer_slice(&to->bytes))) &&
+        fits_as_it_is(to, count, &widest, type))
+        return true;
+    to->bytes.size = 0;
+    return false;
+}
+
 const Batch *conform_apply(Conform *conform, const Batch *batch, GError **error)
 {
     batch_reset(conform->converted);
@@ -153,7 +194,8 @@ const Batch *conform_apply(Conform *conform, const Batch *batch, GError **error)
                 vector_set_null(&conform->converted->columns[i], row);
         } else if (fits_as_it_is(from, batch->count, &conform->from->columns[origin].type, &column->type)) {
             result = from;
-        } else if (!cast_column(conform, batch, i, error)) {
+        } else if (!unbox(&conform->converted->columns[i], from, batch->count, &column->type) &&
+                   !cast_column(conform, batch, i, error)) {
             return NULL;
         }
         conform->result->columns[i] = *result;

@@ -6,7 +6,6 @@ void shape_free(Shape *shape)
         return;
     table_free(shape->read);
     table_free(shape->rows);
-    g_free(shape->typed);
     g_free(shape);
 }
 
@@ -68,7 +67,7 @@ Shape *shape_new(const Table *source, const ShapeRules *rules, GError **error)
     if (!match_rules(source, rules, matched, error))
         return NULL;
     g_autoptr(Shape) shape = g_new(Shape, 1);
-    *shape = (Shape){table_project(source, NULL, 0), table_new(source->name), g_new0(bool, source->width), -1};
+    *shape = (Shape){table_project(source, NULL, 0), table_new(source->name), -1};
     shape->rows->comment = source->comment;
     for (int i = 0; i < source->width; i++) {
         if (matched[i].drop)
@@ -80,7 +79,7 @@ Shape *shape_new(const Table *source, const ShapeRules *rules, GError **error)
         int twin = table_find(shape->rows, column.name);
         if (twin >= 0 && g_str_equal(shape->rows->columns[twin].name, column.name))
             return fail_null(error, ERR_FAILED, "two columns are named %s; rename one with `as:`", column.name);
-        shape->typed[table_add(shape->rows, column)] = matched[i].has_type;
+        table_add(shape->rows, column);
     }
     if (shape->rows->width == 0)
         return fail_null(error, ERR_FAILED, "no column is left to copy; keep at least one");

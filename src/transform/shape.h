@@ -22,7 +22,6 @@ typedef struct {
 typedef struct {
     Table *read; // what the source is asked for
     Table *rows; // what the target is given: one column for each of the first of `read`
-    bool *typed; // for each of those, whether the job chose its type
     int flag;    // in `read`, or -1
 } Shape;
 

@@ -57,6 +57,13 @@ static bool stamp(const Write *write, const Batch *rows, Moment moment, Batch *o
     return stamped;
 }
 
+static bool restamp(const Write *write, Target *target, Moment moment, GError **error)
+{
+    int64_t time;
+    return validity_time(write, NULL, 0, moment, &time, error) &&
+           target->ops->set_all(target, write->table, write->data->width, value_word(KIND_TIMESTAMP, time), error);
+}
+
 static Version *version_at(const Timeline *timeline, int index)
 {
     return index == NONE ? NULL : &timeline->versions[index];
@@ -188,42 +195,51 @@ static bool store(const Timeline *timeline, Target *target, const Batch *found, 
            target->ops->append(target, write->table, added, error);
 }
 
-static bool apply(const Write *write, Target *target, const Changes *changes, Counts *counts, GError **error)
+static bool change_time(const Write *write, const Changes *changes, size_t row, int64_t *time, GError **error)
+{
+    const Batch *values = changes->ops[row] == CHANGE_DELETE ? NULL : changes->rows;
+    return validity_time(write, values, row, changes->moments[row], time, error);
+}
+
+// A version that ended before every change plays no part in them.
+static bool narrow(const Write *write, const Changes *changes, Filter **filter, GError **error)
+{
+    int64_t earliest = TIME_INFINITY, time;
+    for (size_t row = 0; row < changes->rows->count; row++) {
+        if (!change_time(write, changes, row, &time, error))
+            return false;
+        earliest = MIN(earliest, time);
+    }
+    *filter = validity_ends_after(write, earliest);
+    return true;
+}
+
+static bool apply(const Write *write, Target *target, const Changes *changes, const Touched *touched, Counts *counts,
+                  GError **error)
 {
     const Batch *rows = changes->rows;
-    g_autofree int64_t *times = g_new(int64_t, rows->count);
-    int64_t earliest = TIME_INFINITY;
-    for (size_t row = 0; row < rows->count; row++) {
-        const Batch *values = changes->ops[row] == CHANGE_DELETE ? NULL : rows;
-        if (!validity_time(write, values, row, changes->moments[row], &times[row], error))
-            return false;
-        earliest = MIN(earliest, times[row]);
-    }
-    // A version that ended before every change plays no part in them.
-    g_autoptr(Filter) recent = validity_ends_after(write, earliest);
-    g_auto(Touched) touched = {0};
-    if (!touched_find(&touched, write, target, rows, recent, error))
-        return false;
-
-    g_autofree Version *versions = g_new(Version, touched.found->count + rows->count);
+    g_autofree Version *versions = g_new(Version, touched->found->count + rows->count);
     g_autofree int *newest = g_new(int, rows->count);
     Timeline timeline = {write, versions, 0, newest, counts};
     for (size_t row = 0; row < rows->count; row++)
         newest[row] = NONE;
-    for (size_t row = 0; row < touched.found->count; row++) {
-        Version version = {.values = touched.found, .row = row, .stored = (int)row};
-        if (!span_read(write, touched.found, row, &version.span, error))
+    for (size_t row = 0; row < touched->found->count; row++) {
+        Version version = {.values = touched->found, .row = row, .stored = (int)row};
+        if (!span_read(write, touched->found, row, &version.span, error))
             return false;
-        if (touched.owner[row] >= 0)
-            add_version(&timeline, touched.owner[row], version);
+        if (touched->owner[row] >= 0)
+            add_version(&timeline, touched->owner[row], version);
     }
     for (size_t row = 0; row < rows->count; row++) {
+        int64_t time;
+        if (!change_time(write, changes, row, &time, error))
+            return false;
         if (changes->ops[row] == CHANGE_DELETE)
-            play_delete(&timeline, touched.first[row], times[row]);
+            play_delete(&timeline, touched->first[row], time);
         else
-            play_put(&timeline, touched.first[row], rows, row, times[row]);
+            play_put(&timeline, touched->first[row], rows, row, time);
     }
-    return store(&timeline, target, touched.found, error);
+    return store(&timeline, target, touched->found, error);
 }
 
 const WriteOps history_ops = {
@@ -236,5 +252,7 @@ const WriteOps history_ops = {
     .survey = validity_survey,
     .live = validity_open,
     .stamp = stamp,
+    .restamp = restamp,
+    .narrow = narrow,
     .apply = apply,
 };

@@ -38,19 +38,17 @@ static bool deletion_time(const Write *write, Moment moment, Value *time, Buffer
 }
 
 // Only each key's last change counts.
-static bool apply(const Write *write, Target *target, const Changes *changes, Counts *counts, GError **error)
+static bool apply(const Write *write, Target *target, const Changes *changes, const Touched *touched, Counts *counts,
+                  GError **error)
 {
     const Batch *rows = changes->rows;
-    g_auto(Touched) touched = {0};
-    if (!touched_find(&touched, write, target, rows, NULL, error))
-        return false;
     g_autofree size_t *last = g_new0(size_t, rows->count);
     g_autofree size_t *stored_after = g_new0(size_t, rows->count); // the stored row plus one
     for (size_t row = 0; row < rows->count; row++)
-        last[touched.first[row]] = row;
-    for (size_t row = 0; row < touched.found->count; row++)
-        if (touched.owner[row] >= 0)
-            stored_after[touched.owner[row]] = row + 1;
+        last[touched->first[row]] = row;
+    for (size_t row = 0; row < touched->found->count; row++)
+        if (touched->owner[row] >= 0)
+            stored_after[touched->owner[row]] = row + 1;
 
     g_autoptr(Batch) deleted = batch_new(write->table);
     g_autoptr(Batch) updated = batch_new(write->table);
@@ -58,10 +56,10 @@ static bool apply(const Write *write, Target *target, const Changes *changes, Co
     g_auto(Buffer) scratch = {0};
     int data_width = write->data->width;
     for (size_t key = 0; key < rows->count; key++) {
-        if (touched.first[key] != (int)key)
+        if (touched->first[key] != (int)key)
             continue;
         size_t row = last[key], stored = stored_after[key] - 1;
-        bool is_live = stored_after[key] && !(is_soft(write) && touched.found->columns[data_width].valid[stored]);
+        bool is_live = stored_after[key] && !(is_soft(write) && touched->found->columns[data_width].valid[stored]);
         Value deleted_at = value_null();
         if (changes->ops[row] == CHANGE_DELETE) {
             if (!is_live)
@@ -70,7 +68,7 @@ static bool apply(const Write *write, Target *target, const Changes *changes, Co
                 return false;
             write_add_row(write, deleted, rows, row, &deleted_at);
             counts->deleted++;
-        } else if (!is_live || !rows_equal(rows, row, touched.found, stored, data_width, NULL)) {
+        } else if (!is_live || !rows_equal(rows, row, touched->found, stored, data_width, NULL)) {
             write_add_row(write, stored_after[key] ? updated : inserted, rows, row, &deleted_at);
             *(is_live ? &counts->updated : &counts->inserted) += 1;
         }

@@ -30,7 +30,7 @@ static int64_t round_down(const Write *write, int64_t time)
 static bool read_time(Value value, int64_t *time)
 {
     static const Type any_time = {
-        .kind = KIND_TIMESTAMP, .traits = HOLDS_NON_FINITE, .min = TIME_FIRST_REGULAR, .max = INT64_MAX, .scale = 6};
+        .kind = KIND_INSTANT, .traits = HOLDS_NON_FINITE, .min = TIME_FIRST_REGULAR, .max = INT64_MAX, .scale = 6};
     Buffer unused = {0};
     bool converted = !value_cast(&value, &any_time, &unused);
     *time = value.is_null ? OPEN_IS_NULL : value.word;
@@ -51,13 +51,14 @@ bool validity_time(const Write *write, const Batch *rows, size_t row, Moment mom
     int64_t own = OPEN_IS_NULL;
     if (rows && write->time_column >= 0) {
         Value value = vector_get(&rows->columns[write->time_column], row);
-        bool is_instant = write->time_is_instant;
+        Offset offset = OFFSET_NONE;
         if (!read_time(value, &own) || time_is_infinite(own))
             return fail_time(write, rows, row, write->time_column, "`time:` needs a date or a time there", error);
         if (!value.is_null && value.kind == KIND_TEXT)
-            timestamp_parse(value.bytes, &own, write->time_is_instant ? NULL : &is_instant);
+            timestamp_parse(value.bytes, &own, &offset);
         if (time_is_regular(own)) {
-            moment.instant = is_instant ? own : instant_from_local(own, write->zone);
+            moment.instant =
+                write->time_is_instant || offset != OFFSET_NONE ? own : instant_from_local(own, write->zone);
             moment.date = instant_to_date(moment.instant, write->zone);
         }
     }

@@ -1,7 +1,5 @@
 #include "write/write.h"
 
-#include "model/key.h"
-
 const WriteOps *const write_kinds[WRITE_KINDS] = {[WRITE_MIRROR] = &mirror_ops, [WRITE_HISTORY] = &history_ops};
 
 Write *write_new(const WriteOps *ops, const WriteSettings *settings, GTimeZone *zone, Table *table, int data_width,
@@ -70,43 +68,4 @@ void write_add_row(const Write *write, Batch *batch, const Batch *from, size_t r
         vector_set(&batch->columns[i], batch->count,
                    i < data_width ? vector_get(&from->columns[i], row) : own[i - data_width]);
     batch->count++;
-}
-
-bool touched_find(Touched *touched, const Write *write, Target *target, const Batch *rows, const Filter *filter,
-                  GError **error)
-{
-    const Table *data = write->data;
-    g_auto(Keys) keys = {0};
-    g_auto(Keys) found_keys = {0};
-    if (!keys_encode(&keys, data, rows, error))
-        return false;
-    g_autoptr(KeyMap) map = key_map_new(&keys, rows->count);
-    g_autofree uint32_t *distinct = g_new(uint32_t, rows->count);
-    size_t distinct_count = 0;
-    touched->first = g_new(int, rows->count);
-    for (uint32_t row = 0; row < rows->count; row++)
-        if ((touched->first[row] = key_map_find(map, keys_at(&keys, row))) == (int)row)
-            distinct[distinct_count++] = row;
-
-    g_autoptr(Table) key_table = table_key_only(data);
-    g_autoptr(Batch) view = batch_new_view(data->key_width);
-    g_autoptr(Batch) wanted = batch_new(key_table);
-    batch_project(view, rows, data->key);
-    batch_add_rows(wanted, view, distinct, distinct_count);
-    touched->found = batch_new(write->table);
-    if (!scan_collect(target->ops->lookup(target, write->table, wanted, filter, error), write->table, touched->found,
-                      error) ||
-        !keys_encode(&found_keys, data, touched->found, error))
-        return false;
-    touched->owner = g_new(int, touched->found->count);
-    for (size_t row = 0; row < touched->found->count; row++)
-        touched->owner[row] = key_map_find(map, keys_at(&found_keys, row));
-    return true;
-}
-
-void touched_clear(Touched *touched)
-{
-    g_free(touched->first);
-    batch_free(touched->found);
-    g_free(touched->owner);
 }

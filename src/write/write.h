@@ -22,6 +22,13 @@ typedef struct {
     const char *const *ignore;
 } WriteSettings;
 
+// One batch's changes by key, and the stored rows that they touch.
+typedef struct {
+    int *first;   // for each change, the first change to the same key
+    Batch *found; // stored rows
+    int *owner;   // for each of those, the first change to its key, or -1
+} Touched;
+
 typedef struct Write Write;
 
 typedef struct {
@@ -40,8 +47,13 @@ typedef struct {
     Filter *(*live)(const Write *write);
     // Fills `own`, a batch of its own columns, for rows whose keys the table has never held.
     bool (*stamp)(const Write *write, const Batch *rows, Moment moment, Batch *own, GError **error);
+    // Makes loaded rows as `stamp` would have made them at `moment`. NULL if that does not depend on the moment.
+    bool (*restamp)(const Write *write, Target *target, Moment moment, GError **error);
+    // Passes the stored rows that changes may touch. Optional.
+    bool (*narrow)(const Write *write, const Changes *changes, Filter **filter, GError **error);
     // Adds the changes that proved true to `counts`.
-    bool (*apply)(const Write *write, Target *target, const Changes *changes, Counts *counts, GError **error);
+    bool (*apply)(const Write *write, Target *target, const Changes *changes, const Touched *touched, Counts *counts,
+                  GError **error);
 } WriteOps;
 
 extern const WriteOps mirror_ops, history_ops;
@@ -64,23 +76,14 @@ Write *write_new(const WriteOps *ops, const WriteSettings *settings, GTimeZone *
 void write_free(Write *write);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Write, write_free)
 
+// Looks up the stored rows, and applies the changes to them.
+bool write_apply(const Write *write, Target *target, const Changes *changes, Counts *counts, GError **error);
 // Appends rows whose keys the table has never held. Several threads may do so at once, each with its own target.
 bool write_load(const Write *write, Target *target, const Batch *rows, Moment moment, GError **error);
 // Removes every stored row of the keys of `rows`; each key must have exactly one.
 bool write_unload(const Write *write, Target *target, const Batch *rows, GError **error);
 
-// For the writes themselves: one batch's changes by key, and the stored rows that they touch.
-typedef struct {
-    int *first;   // for each change, the first change to the same key
-    Batch *found; // stored rows
-    int *owner;   // for each of those, the first change to its key, or -1
-} Touched;
-
-bool touched_find(Touched *touched, const Write *write, Target *target, const Batch *rows, const Filter *filter,
-                  GError **error);
-void touched_clear(Touched *touched);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Touched, touched_clear)
-
+// For the writes themselves:
 // Adds a row to a batch of the stored table: the data columns of `from`, then `own`.
 void write_add_row(const Write *write, Batch *batch, const Batch *from, size_t row, const Value *own);
 // Updates or removes by the table's key, sending besides it only the column `also`, or none with -1.

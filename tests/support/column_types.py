@@ -166,7 +166,11 @@ MYSQL = [
     ColumnType("LONGBLOB", BYTES),
     ColumnType("ENUM('9','1','x','it''s, too')", ["9", "1", "it's, too"]),
     ColumnType("SET('r','g','b')", ["", "r,b", "g"]),
-    ColumnType("JSON", each(Json, '{"a": "z", "b": [1, 2.5, null, "🚀\\n"]}', "null", '""', "[]")),
+    ColumnType(
+        "JSON",
+        each(Json, '{"a": "z", "b": [1, 2.5, null, "🚀\\n"]}', "null", '""', "[]"),
+        becomes="longtext",
+    ),
     ColumnType("POINT", [geometry(4326, POINT), geometry(0, POINT)]),
     ColumnType("LINESTRING", [geometry(0, LINE)]),
     ColumnType("POLYGON", [geometry(0, POLYGON)]),

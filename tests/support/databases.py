@@ -213,6 +213,7 @@ class PostgresDatabase(ServerDatabase):
         if declared == "real":
             return f"{column}::float8"
         native = ("smallint", "integer", "bigint", "numeric", "double precision", "boolean")
+        native += ("price",)  # a domain over numeric
         if declared.split("(")[0] in (*native, "bytea"):
             return column
         return f"CASE WHEN num_nonnulls({column}) = 1 THEN format('%s', {column}) END"

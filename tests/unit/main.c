@@ -1,1 +1,10 @@
-int main(void){return 0;}
+#include "suites.h"
+
+int main(int count, char **arguments)
+{
+    g_test_init(&count, &arguments, NULL);
+    add_model_tests();
+    add_capture_tests();
+    add_sql_tests();
+    return g_test_run();
+}

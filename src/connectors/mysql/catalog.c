@@ -14,16 +14,18 @@ Rows *my_list(Db *db, GError **error)
 bool my_describe(Db *db, Table *table, GHashTable *others, GError **error)
 {
     (void)others;
-    g_autoptr(Rows) about = db_query(
-        db, error,
-        "SELECT engine, table_rows, table_comment, (SELECT transactions FROM information_schema.engines e "
-        "WHERE e.engine = t.engine) FROM information_schema.tables t WHERE table_schema = {} AND table_name = {}",
-        SQL_STRING(table->schema ? table->schema : db->place.name), SQL_STRING(table->name));
+    g_autoptr(Rows) about =
+        db_query(db, error,
+                 "SELECT engine, table_rows, table_comment, (SELECT transactions FROM information_schema.engines e "
+                 "WHERE e.engine = t.engine), data_length FROM information_schema.tables t WHERE table_schema = {} AND "
+                 "table_name = {}",
+                 SQL_STRING(table->schema ? table->schema : db->place.name), SQL_STRING(table->name));
     if (!about || !about->count)
         return about != NULL;
     const char *engine = rows_text(about, 0, 0), *comment = rows_text(about, 0, 2);
     if (engine) {
         table->row_estimate = rows_number(about, 0, 1);
+        table->bytes_estimate = rows_number(about, 0, 4);
         table->comment = comment && *comment ? g_intern_string(comment) : NULL;
     }
     if (g_strcmp0(rows_text(about, 0, 3), "YES") != 0)
@@ -32,7 +34,7 @@ bool my_describe(Db *db, Table *table, GHashTable *others, GError **error)
     g_autoptr(Rows) columns = db_query(db, error, "SHOW FULL COLUMNS FROM {}", SQL_TABLE(table));
     for (int row = 0; columns && row < columns->count; row++)
         table_add(table, (Column){rows_text(columns, row, 0), rows_text(columns, row, 8),
-                                  my_type_parse(rows_text(columns, row, 1), rows_text(columns, row, 2)),
+                                  my_type_parse(db, rows_text(columns, row, 1), rows_text(columns, row, 2)),
                                   g_str_equal(rows_text(columns, row, 3), "NO")});
     return columns != NULL;
 }
@@ -89,7 +91,7 @@ bool my_describe_query(Db *db, Sql *query, Table *table, GError **error)
     g_autoptr(MYSQL_STMT) statement = my_prepare((Mysql *)db, query, error);
     const MYSQL_FIELD *fields = statement ? mariadb_stmt_fetch_fields(statement) : NULL;
     for (unsigned i = 0; fields && i < mysql_stmt_field_count(statement); i++)
-        table_add(table, (Column){fields[i].name, .type = my_type_parse(declare_field(&fields[i]), NULL)});
+        table_add(table, (Column){fields[i].name, .type = my_type_parse(db, declare_field(&fields[i]), NULL)});
     return statement != NULL;
 }
 
@@ -97,20 +99,24 @@ bool my_describe_query(Db *db, Sql *query, Table *table, GError **error)
 Rows *my_indexes(Db *db, const Table *table, GError **error)
 {
     g_autoptr(Rows) shown = db_query(db, error, "SHOW INDEX FROM {}", SQL_TABLE(table));
-    Rows *rows = shown ? rows_new(3) : NULL;
+    Rows *rows = shown ? rows_new(4) : NULL;
     for (int row = 0; shown && row < shown->count; row++) {
         const char *index = rows_text(shown, row, 2), *column = rows_text(shown, row, 4);
         rows_add_cell(rows, index, strlen(index));
         rows_add_cell(rows, g_str_equal(index, "PRIMARY") ? "2" : rows_number(shown, row, 1) ? "0" : "1", 1);
         rows_add_cell(rows, column, column ? strlen(column) : 0);
+        const char *comment = rows_text(shown, row, 12);
+        rows_add_cell(rows, comment && g_str_has_prefix(comment, KEY_MARK) ? "1" : "0", 1);
     }
     return rows;
 }
 
 static bool can_split(const Table *table)
 {
-    const Type *type = table->key_width ? &table->columns[table->key[0]].type : NULL;
-    return type && !table->unwritable && type->kind != KIND_FLOAT && !(type->traits & UNORDERED);
+    // A NULL would fall in no range.
+    const Column *key = table->key_width ? &table->columns[table->key[0]] : NULL;
+    return key && key->not_null && !table->unwritable && key->type.kind != KIND_FLOAT &&
+           !(key->type.traits & UNORDERED);
 }
 
 // Snapshots cannot be shared, but those taken while nobody can write to the table show the same rows of it. The

@@ -12,9 +12,12 @@
     {                                                                                                                  \
         .quote = '`', .backslash_escapes = true, .bytes_literal = "X'{0}'", .begin = "START TRANSACTION",              \
         .share_lock = "LOCK IN SHARE MODE", .stage_drop = "DROP TEMPORARY TABLE {0}", .stage_join = "STRAIGHT_JOIN",   \
-        .update = "UPDATE {1} AS s STRAIGHT_JOIN {0} AS t ON {2} SET {3}", .assign = "t.{0} = s.{0}",                  \
-        .remove = "DELETE t FROM {1} AS s STRAIGHT_JOIN {0} AS t ON {2}",                                              \
-        .same_text = "CAST(t.{0} AS BINARY) = CAST(s.{0} AS BINARY)", .rename = "RENAME TABLE {0} TO {1}",             \
+        .update = "UPDATE {1} AS s STRAIGHT_JOIN {0} AS t {5} ON {2} SET {3}",                                         \
+        .self_updating = "SELECT column_name FROM information_schema.columns WHERE table_schema = DATABASE() "         \
+                         "AND table_name = {0} AND extra LIKE '%on update%'",                                          \
+        .assign = "t.{0} = s.{0}", .remove = "DELETE t FROM {1} AS s STRAIGHT_JOIN {0} AS t {5} ON {2}",               \
+        .index_hint = "FORCE INDEX ({0})", .same_text = "CAST(t.{0} AS BINARY) = CAST(s.{0} AS BINARY)",               \
+        .primary_key = "PRIMARY KEY ({0}) COMMENT {2}", .rename = "RENAME TABLE {0} TO {1}",                           \
         .add_alteration = my_add_alteration, .table_options = "ENGINE=InnoDB DEFAULT CHARSET=utf8mb4",                 \
         .text_index_prefix = "(100)", .exact_collation = (collation), .add_read = my_add_read,                         \
         .add_type = my_add_type, .add_comment = my_add_comment,                                                        \
@@ -159,17 +162,35 @@ bool my_check_url(const Url *url, GError **error)
     return url_check_options(url, known, error);
 }
 
+// For each connection the library parses the system's whole file of authorities, 35 ms, even to verify nothing. So
+// OpenSSL is pointed at an empty one; its folder of authorities, which it reads as needed, still serves verify-full.
+// Returns the file that the environment had named. The first connection is made before any thread reads it.
+static const char *skip_system_authorities(void)
+{
+    static const char *named;
+    static gsize done;
+    if (g_once_init_enter(&done)) {
+        named = g_intern_string(g_getenv("SSL_CERT_FILE"));
+        g_setenv("SSL_CERT_FILE", "/dev/null", TRUE);
+        g_once_init_leave(&done, 1);
+    }
+    return named;
+}
+
 // As in libpq, an authority's certificate is checked whenever one is given, and the host only under verify-full.
 static void ask_for_tls(MYSQL *conn, const Url *url, const char *mode)
 {
     const my_bool yes = 1;
-    const char *const files[] = {url_option(url, "sslrootcert"), url_option(url, "sslcert"), url_option(url, "sslkey")};
+    const char *system = skip_system_authorities(), *authority = url_option(url, "sslrootcert");
+    bool checks_host = g_str_equal(mode, "verify-full");
+    const char *const files[] = {!authority && checks_host ? system : authority, url_option(url, "sslcert"),
+                                 url_option(url, "sslkey")};
     const enum mysql_option options[] = {MYSQL_OPT_SSL_CA, MYSQL_OPT_SSL_CERT, MYSQL_OPT_SSL_KEY};
     mysql_options(conn, MYSQL_OPT_SSL_ENFORCE, &yes);
     for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
         if (files[i])
             mysql_options(conn, options[i], files[i]);
-    if (g_str_equal(mode, "verify-full"))
+    if (checks_host)
         mysql_options(conn, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &yes);
 }
 
@@ -204,7 +225,8 @@ static bool dial(Mysql *my, DbRole role, GError **error)
         ask_for_tls(my->conn, url, mode);
     if (!mysql_real_connect(my->conn, socket ? "localhost" : url->host, url->user, url->password, url->path, url->port,
                             socket, CLIENT_FOUND_ROWS))
-        return my_fail(my, error) || fail_while(error, "%s:%d", url->host ? url->host : "localhost", url->port ? url->port : MARIADB_PORT);
+        return my_fail(my, error) ||
+               fail_while(error, "%s:%d", url->host ? url->host : "localhost", url->port ? url->port : MARIADB_PORT);
     // The library carries on in plain text when the server offers nothing else.
     if (required && !mysql_get_ssl_cipher(my->conn))
         return fail(error, ERR_FAILED,
@@ -235,7 +257,8 @@ static bool start_session(Mysql *my, GError **error)
     my->loads_files = rows_number(server, 0, 0);
     my->max_packet_bytes = rows_number(server, 0, 1);
     db->folds_names = rows_number(server, 0, 2);
-    db->place.name = g_intern_string(my->url->path);
+    db->place.space = db->place.name = g_intern_string(my->url->path);
+    db->place.server = g_intern_string(rows_text(server, 0, 3));
     db->place.location = intern_printf("mysql://%s:%u/%s", my->conn->host, my->conn->port, db->place.name);
     db->place.identity = intern_printf("%s/%s", rows_text(server, 0, 3), db->place.name);
     return true;

@@ -64,7 +64,10 @@ static bool check_warnings(Mysql *my, const Table *table, const Batch *rows, siz
         g_autofree char *key = row < rows->count ? key_describe_row(table, rows, row) : NULL;
         return key ? fail_while(error, "the row with %s", key) : false;
     }
-    return warnings && (warnings->count || fail(error, ERR_DATA, "MySQL warned of a value in %s; raise the server's max_error_count to see which", table->name));
+    return warnings &&
+           (warnings->count ||
+            fail(error, ERR_DATA, "MySQL warned of a value in %s; raise the server's max_error_count to see which",
+                 table->name));
 }
 
 static bool load_file(Mysql *my, const Table *table, const Batch *rows, GError **error)
@@ -190,10 +193,24 @@ static bool insert_prepared(Mysql *my, const Table *table, const Batch *rows, GE
     return true;
 }
 
+// Text calls that year 1 BC, which the server cannot read.
+static bool has_year_zero(const Batch *rows)
+{
+    for (int i = 0; i < rows->width; i++) {
+        const Vector *vector = &rows->columns[i];
+        int64_t year_one = kind_is_moment(vector->kind) ? type_moment(vector->kind, 1, 1, 0).min : TIME_FIRST_REGULAR;
+        for (size_t row = 0; year_one != TIME_FIRST_REGULAR && row < rows->count; row++)
+            if (vector->words[row] < year_one && time_is_regular(vector->words[row]))
+                return true;
+    }
+    return false;
+}
+
 static bool write_pending(Mysql *my, Pending *pending, GError **error)
 {
-    bool written = pending->rows->count == 0 ||
-                   (my->loads_files ? load_file : insert_prepared)(my, pending->table, pending->rows, error);
+    bool written = pending->rows->count == 0 || (my->loads_files && !has_year_zero(pending->rows)
+                                                     ? load_file
+                                                     : insert_prepared)(my, pending->table, pending->rows, error);
     batch_reset(pending->rows);
     return written;
 }

@@ -84,18 +84,18 @@ static Type parse_string(const Declaration *declaration, const char *collation)
             type.max_bytes *= 3;
     } else if (declaration_is(declaration, "json")) {
         type.flavor = FLAVOR_JSON;
-        type.traits = REWRITES;
+        type.traits = REWRITES | ROUNDS;
     } else if (declaration_is(declaration, "uuid inet4 inet6")) {
         type.flavor = declaration_is(declaration, "uuid") ? FLAVOR_UUID : FLAVOR_PLAIN;
         type.length = type.flavor == FLAVOR_UUID ? 36 : 45;
         type.traits = UNORDERED;
     } else { // ENUM, SET, geometry, VECTOR
-        type.traits |= UNORDERED;
+        type.traits |= UNORDERED | (declaration_is(declaration, "enum set") ? LABELS : 0);
     }
     return type;
 }
 
-Type my_type_parse(const char *text, const char *collation)
+Type my_type_parse(const Db *db, const char *text, const char *collation)
 {
     Declaration declaration = declaration_parse(text);
     Type type;
@@ -105,6 +105,8 @@ Type my_type_parse(const char *text, const char *collation)
         type = parse_time(&declaration);
     else
         type = parse_string(&declaration, collation);
+    if (((const Mysql *)db)->is_mariadb)
+        type.traits &= ~HOLDS_MINUS_ZERO;
     type.engine = ENGINE;
     // The catalogue shows a question mark for a character of a label that it cannot print.
     type.native = strchr(text, '?') ? NULL : g_intern_string(text);
@@ -172,8 +174,8 @@ static bool keeps_declaration(const Mysql *my, const Type *type)
         return false;
     if (is_one_of(type, "uuid inet4 inet6"))
         return my->is_mariadb;
-    if (is_one_of(type, "json"))
-        return !my->is_mariadb;
+    if (is_one_of(type, "json")) // parsing it again would change the last digit of some numbers
+        return false;
     if (is_one_of(type, "vector"))
         return !my->is_mariadb && mysql_get_server_version(my->conn) >= 90000;
     if (type->kind == KIND_DECIMAL)
@@ -190,7 +192,7 @@ static int64_t stored_bytes(const Type *type)
 }
 
 // A key cannot hold TEXT or BLOB, and has a size limit, which its long columns share.
-static void fit_key(Table *table)
+static void fit_key(const Db *db, Table *table)
 {
     int64_t room = KEY_BYTES - HISTORY_SPARE_BYTES;
     bool is_long[MAX_KEY_COLUMNS] = {0};
@@ -209,12 +211,12 @@ static void fit_key(Table *table)
         if (!is_long[i])
             continue;
         int64_t length = room / long_count / (type->kind == KIND_BYTES ? 1 : UTF8_BYTES);
-        *type = my_type_parse(declare_varying(type, type->length ? MIN(type->length, length) : length), NULL);
+        *type = my_type_parse(db, declare_varying(type, type->length ? MIN(type->length, length) : length), NULL);
     }
 }
 
 // Turns the widest strings into TEXT or BLOB until the row is within the server's limit, or the page's.
-static void fit_row(Table *table, bool in_page)
+static void fit_row(const Db *db, Table *table, bool in_page)
 {
     for (;;) {
         int64_t total = HISTORY_SPARE_BYTES + table->width / 8, widest = in_page ? POINTER_BYTES : 12;
@@ -232,7 +234,7 @@ static void fit_row(Table *table, bool in_page)
         }
         if (!victim || total <= (in_page ? PAGE_ROW_BYTES : ROW_BYTES))
             return;
-        *victim = my_type_parse(declare_long(victim), NULL);
+        *victim = my_type_parse(db, declare_long(victim), NULL);
     }
 }
 
@@ -243,11 +245,11 @@ bool my_fit(Db *db, Table *table, GError **error)
     for (int i = 0; i < table->width; i++) {
         Type *type = &table->columns[i].type;
         *type = type_as_declared(*type);
-        *type = my_type_parse(keeps_declaration((Mysql *)db, type) ? type->native : declare(type), NULL);
+        *type = my_type_parse(db, keeps_declaration((Mysql *)db, type) ? type->native : declare(type), NULL);
     }
-    fit_key(table);
-    fit_row(table, false);
-    fit_row(table, true);
+    fit_key(db, table);
+    fit_row(db, table, false);
+    fit_row(db, table, true);
     return true;
 }
 

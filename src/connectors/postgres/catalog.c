@@ -80,7 +80,8 @@ bool pg_describe(Db *db, Table *table, GHashTable *others, GError **error)
         "SELECT attname, atttypid, format_type(atttypid, atttypmod), attnotnull::int, col_description(c.oid, attnum), "
         "c.oid, relkind, relhassubclass::int, obj_description(c.oid, 'pg_class'), "
         "(pg_relation_size(c.oid) / 8192 * CASE WHEN relpages > 0 AND reltuples > 0 THEN reltuples / relpages "
-        "ELSE 80 END)::int8 FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace "
+        "ELSE 80 END)::int8, pg_relation_size(nullif(reltoastrelid, 0)) FROM pg_class c JOIN pg_namespace n ON n.oid = "
+        "relnamespace "
         "JOIN pg_attribute ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped "
         "WHERE nspname = {} AND relname = {}::text AND relkind IN ('r', 'p', 'v', 'm', 'f') ORDER BY attnum",
         SQL_STRING(table->schema ? table->schema : db->schema), SQL_STRING(table->name));
@@ -93,6 +94,7 @@ bool pg_describe(Db *db, Table *table, GHashTable *others, GError **error)
         table_add(table, column);
     }
     table->comment = g_intern_string(rows_text(rows, 0, 8));
+    table->bytes_estimate = rows_number(rows, 0, 10);
     if (strchr("rp", *rows_text(rows, 0, 6)))
         table->row_estimate = rows_number(rows, 0, 9);
     else
@@ -126,11 +128,12 @@ Rows *pg_indexes(Db *db, const Table *table, GError **error)
     sql_add(name, "{}", SQL_TABLE(table));
     return db_query(db, error,
                     "SELECT indexrelid, indisprimary::int + indisunique::int, "
-                    "(SELECT attname FROM pg_attribute WHERE attrelid = indrelid AND attnum = indkey[place]) "
+                    "(SELECT attname FROM pg_attribute WHERE attrelid = indrelid AND attnum = indkey[place]), "
+                    "(SELECT starts_with(relname, {})::int FROM pg_class WHERE oid = indexrelid) "
                     "FROM pg_index, generate_series(0, indnkeyatts - 1) place "
                     "WHERE indrelid = {}::regclass AND indisvalid AND indpred IS NULL "
                     "ORDER BY 2 DESC, indnkeyatts, indkey::text, indexrelid, place",
-                    SQL_STRING(sql_text(name)));
+                    SQL_STRING(KEY_MARK), SQL_STRING(sql_text(name)));
 }
 
 // Locks come before snapshots throughout: a table that is rewritten after a snapshot is taken looks empty to it.

@@ -15,6 +15,8 @@ static const Dialect dialect = {
     .update = "UPDATE {0} AS t SET {3} FROM {1} AS s WHERE {2}",
     .assign = "{0} = s.{0}",
     .remove = "DELETE FROM {0} AS t USING {1} AS s WHERE {2}",
+    .primary_key = "CONSTRAINT {1} PRIMARY KEY ({0})",
+    .set_all = "ALTER TABLE {0} ALTER {1} TYPE {2} USING {3}",
     .rename = "ALTER TABLE {0} RENAME TO {1}",
     .key_comes_last = true,
     .transactional_ddl = true,
@@ -218,12 +220,16 @@ static bool start_session(Postgres *pg, const char *schema, DbRole role, GError 
     db->place.name = g_intern_string(rows_text(session, 0, 1));
     db->place.location =
         intern_printf("postgres://%s:%s/%s?schema=%s", PQhost(pg->conn), PQport(pg->conn), db->place.name, db->schema);
+    db->place.space = db->schema;
+    db->place.server = intern_printf("%s:%s/%s", PQhost(pg->conn), PQport(pg->conn), db->place.name);
     if (!rows_number(session, 0, 2))
         return true;
     g_autoptr(Rows) system = db_query(db, error, "SELECT system_identifier FROM pg_control_system()");
-    if (system)
-        db->place.identity = intern_printf("%s/%s/%s", rows_text(system, 0, 0), db->place.name, db->schema);
-    return system != NULL;
+    if (!system)
+        return false;
+    db->place.server = intern_printf("%s/%s", rows_text(system, 0, 0), db->place.name);
+    db->place.identity = intern_printf("%s/%s", db->place.server, db->schema);
+    return true;
 }
 
 Db *pg_connect(const Url *url, DbRole role, GError **error)

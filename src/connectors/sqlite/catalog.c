@@ -71,10 +71,12 @@ bool lite_describe_query(Db *db, Sql *query, Table *table, GError **error)
 Rows *lite_indexes(Db *db, const Table *table, GError **error)
 {
     return db_query(db, error,
-                    "SELECT '', 2, name, pk FROM pragma_table_xinfo({0}) WHERE pk UNION ALL "
-                    "SELECT l.name, l.\"unique\", c.name, c.seqno FROM pragma_index_list({0}) l, "
-                    "pragma_index_info(l.name) c WHERE NOT l.partial AND l.origin <> 'pk' ORDER BY 2 DESC, 1, 4",
-                    SQL_STRING(table->name));
+                    "SELECT '', 2, name, (SELECT instr(sql, {1}) > 0 FROM sqlite_master WHERE type = 'table' AND name "
+                    "= {0} COLLATE NOCASE), "
+                    "pk FROM pragma_table_xinfo({0}) WHERE pk UNION ALL "
+                    "SELECT l.name, l.\"unique\", c.name, 0, c.seqno FROM pragma_index_list({0}) l, "
+                    "pragma_index_info(l.name) c WHERE NOT l.partial AND l.origin <> 'pk' ORDER BY 2 DESC, 1, 5",
+                    SQL_STRING(table->name), SQL_STRING(KEY_MARK));
 }
 
 // SQLite has no ALTER COLUMN. For changes that leave stored rows as they are, its manual has the text of the

@@ -23,6 +23,7 @@ static const Dialect dialect = {
     .remove = "DELETE FROM {0} WHERE ({3}) IN (SELECT {4} FROM {1} AS s CROSS JOIN {0} AS t ON {2})",
     .same_text = "t.{0} = s.{0} COLLATE BINARY",
     .same_time = "tidemark_time(t.{0}) = tidemark_time(s.{0})",
+    .primary_key = "CONSTRAINT {1} PRIMARY KEY ({0})",
     .rename = "ALTER TABLE {0} RENAME TO {1}",
     .transactional_ddl = true,
     .single_writer = true,
@@ -173,6 +174,8 @@ Db *lite_connect(const Url *url, DbRole role, GError **error)
     g_autofree char *real = realpath(url->path, NULL);
     g_autofree char *name = g_path_get_basename(url->path);
     place->location = intern_printf("sqlite:%s", real ? real : url->path);
+    place->server = place->location;
+    place->space = g_intern_static_string("main");
     place->name = g_intern_string(name);
     return &lite->base;
 }

@@ -43,6 +43,32 @@ static bool fail_cell(const Cursor *cursor, int index, const char *refusal, GErr
                 column->name, cursor->table->name, buffer_text(&text), type_name(&column->type), refusal);
 }
 
+static inline void set_any_word(Vector *vector, size_t row, Kind kind, int64_t word)
+{
+    char *to = buffer_reserve(&vector->bytes, 1 + sizeof word);
+    *to = (char)kind;
+    memcpy(to + 1, &word, sizeof word);
+    vector->bytes.size += 1 + sizeof word;
+    vector_end_bytes(vector, row);
+}
+
+// What vector_set does for read_cell, without a Value between them: a source's every cell comes this way.
+static inline void copy_cell(Vector *vector, size_t row, sqlite3_value *cell)
+{
+    int class = sqlite3_value_type(cell);
+    if (class == SQLITE_NULL) {
+        vector_set_null(vector, row);
+    } else if (class == SQLITE_INTEGER) {
+        set_any_word(vector, row, KIND_INT, sqlite3_value_int64(cell));
+    } else if (class == SQLITE_FLOAT) {
+        set_any_word(vector, row, KIND_FLOAT, real_to_word(sqlite3_value_double(cell)));
+    } else {
+        const char *bytes = class == SQLITE_TEXT ? (const char *)sqlite3_value_text(cell) : sqlite3_value_blob(cell);
+        buffer_add_byte(&vector->bytes, class == SQLITE_TEXT ? KIND_TEXT : KIND_BYTES);
+        vector_set_bytes(vector, row, (Slice){bytes, sqlite3_value_bytes(cell)});
+    }
+}
+
 static bool cursor_read(Scan *scan, Batch *batch, GError **error)
 {
     Cursor *cursor = (Cursor *)scan;
@@ -54,16 +80,22 @@ static bool cursor_read(Scan *scan, Batch *batch, GError **error)
             cursor->ended = true;
             return status == SQLITE_DONE || lite_fail(cursor->lite, error);
         }
+        bytes = 0;
         for (int i = 0; i < batch->width; i++) {
             Vector *vector = &batch->columns[i];
-            Value value = read_cell(sqlite3_column_value(cursor->statement, i));
-            if (vector->kind != KIND_ANY && vector->kind != value.kind) {
-                const char *refusal = value_cast(&value, &cursor->table->columns[i].type, &cursor->scratch);
+            sqlite3_value *cell = sqlite3_column_value(cursor->statement, i);
+            if (vector->kind == KIND_ANY) {
+                copy_cell(vector, batch->count, cell);
+            } else {
+                Value value = read_cell(cell);
+                const char *refusal = vector->kind == value.kind
+                                          ? NULL
+                                          : value_cast(&value, &cursor->table->columns[i].type, &cursor->scratch);
                 if (refusal)
                     return fail_cell(cursor, i, refusal, error);
+                vector_set(vector, batch->count, value);
             }
-            vector_set(vector, batch->count, value);
-            bytes += value.is_null || kind_is_word(value.kind) ? 0 : value.bytes.size;
+            bytes += vector->bytes.size;
         }
     }
     return true;

@@ -1,0 +1,91 @@
+// Finds the stored rows that changes touch, in bounded memory, and hands both to the write.
+#include "model/key.h"
+#include "write/write.h"
+
+enum { FOUND_BYTES = 8 << 20 };
+
+static void touched_clear(Touched *touched)
+{
+    g_free(touched->first);
+    batch_free(touched->found);
+    g_free(touched->owner);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Touched, touched_clear)
+
+typedef struct {
+    Batch *found;
+    size_t bytes, limit;
+} Finding;
+
+static bool keep_within_limit(void *context, const Batch *batch, GError **error)
+{
+    (void)error;
+    Finding *finding = context;
+    finding->bytes += batch_size_bytes(batch);
+    if (finding->bytes <= finding->limit)
+        batch_add_rows(finding->found, batch, NULL, batch->count);
+    return true;
+}
+
+// Sets `*pieces` to more than 1 if the stored rows are too large to be held at once; `touched` is then incomplete.
+static bool touched_find(Touched *touched, const Write *write, Target *target, const Batch *rows, const Filter *filter,
+                         size_t *pieces, GError **error)
+{
+    const Table *data = write->data;
+    g_auto(Keys) keys = {0};
+    g_auto(Keys) found_keys = {0};
+    if (!keys_encode(&keys, data, rows, error))
+        return false;
+    g_autoptr(KeyMap) map = key_map_new(&keys, rows->count);
+    g_autofree uint32_t *distinct = g_new(uint32_t, rows->count);
+    size_t distinct_count = 0;
+    touched->first = g_new(int, rows->count);
+    for (uint32_t row = 0; row < rows->count; row++)
+        if ((touched->first[row] = key_map_find(map, keys_at(&keys, row))) == (int)row)
+            distinct[distinct_count++] = row;
+
+    g_autoptr(Table) key_table = table_key_only(data);
+    g_autoptr(Batch) view = batch_new_view(data->key_width);
+    g_autoptr(Batch) wanted = batch_new(key_table);
+    batch_project(view, rows, data->key);
+    batch_add_rows(wanted, view, distinct, distinct_count);
+    touched->found = batch_new(write->table);
+    Finding finding = {touched->found, .limit = rows->count > 1 ? FOUND_BYTES : SIZE_MAX};
+    if (!scan_drain(target->ops->lookup(target, write->table, wanted, filter, error), write->table, keep_within_limit,
+                    &finding, error) ||
+        !keys_encode(&found_keys, data, touched->found, error))
+        return false;
+    if (finding.bytes > finding.limit)
+        *pieces = MIN(2 * finding.bytes / FOUND_BYTES, rows->count);
+    touched->owner = g_new(int, touched->found->count);
+    for (size_t row = 0; row < touched->found->count; row++)
+        touched->owner[row] = key_map_find(map, keys_at(&found_keys, row));
+    return true;
+}
+
+static bool apply_piece(const Write *write, Target *target, const Changes *changes, size_t *pieces, Counts *counts,
+                        GError **error)
+{
+    g_autoptr(Filter) filter = NULL;
+    g_auto(Touched) touched = {0};
+    return (!write->ops->narrow || write->ops->narrow(write, changes, &filter, error)) &&
+           touched_find(&touched, write, target, changes->rows, filter, pieces, error) &&
+           (*pieces > 1 || write->ops->apply(write, target, changes, &touched, counts, error));
+}
+
+bool write_apply(const Write *write, Target *target, const Changes *changes, Counts *counts, GError **error)
+{
+    size_t pieces = 1, count = changes->rows->count;
+    if (!apply_piece(write, target, changes, &pieces, counts, error))
+        return false;
+    for (size_t piece = 0; pieces > 1 && piece < pieces; piece++) {
+        uint32_t first = count * piece / pieces, end = count * (piece + 1) / pieces;
+        g_autoptr(Batch) rows = batch_new(write->data);
+        for (uint32_t row = first; row < end; row++)
+            batch_add_rows(rows, changes->rows, &row, 1);
+        if (!write_apply(write, target, &(Changes){rows, changes->ops + first, changes->moments + first}, counts,
+                         error))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,177 @@
+"""Tables that change under a job: retyped in the source, or meddled with in the target."""
+
+import pytest
+
+from support.engines import FAMILIES, MYSQLS, pairs, sources, targets
+
+BOTH = {"items": {"write": ["mirror", "history"]}}
+DAY_1, DAY_2, DAY_3 = "2025-06-01", "2025-06-02", "2025-06-03"
+
+
+@targets(*FAMILIES, "mysql84")
+def test_table_put_in_the_place_of_ours_is_not_ours(tidemark, source, target):
+    source.create_items(3)
+    job = tidemark.job(source, target)
+    tidemark.sync(job)
+    target.execute("DROP TABLE items")
+    target.create_items()
+    target.insert("items", [(7, 0)])
+
+    tidemark.sync(job, status=1).assert_names("items", "--adopt")
+    assert target.table("items") == [(7, 0)]
+    assert tidemark.sync(job, "--adopt").counts == (3, 0, 1)
+    tidemark.assert_settled(job)
+
+
+@targets(*FAMILIES)
+def test_column_dropped_from_the_target_is_filled_again(tidemark, source, target):
+    source.create_items(2)
+    job = tidemark.job(source, target)
+    tidemark.sync(job)
+    target.execute("ALTER TABLE items DROP COLUMN v")
+    assert tidemark.sync(job).counts == (0, 2, 0)
+    assert target.table("items") == [(1, 10), (2, 20)]
+
+
+@targets(*FAMILIES)
+def test_change_to_a_row_deleted_by_hand_rebuilds_the_index(tidemark, source, target):
+    source.create_items(3)
+    job = tidemark.job(source, target)
+    tidemark.sync(job)
+    target.execute("DELETE FROM items WHERE id < 3")
+    source.execute("UPDATE items SET v = 0 WHERE id = 1")
+    assert tidemark.sync(job).counts == (2, 0, 0)
+    assert target.table("items") == source.table("items")
+
+
+def test_adopted_key_in_another_spelling_is_refused_not_doubled(tidemark, source, target):
+    source.execute("CREATE TABLE items (at DATETIME PRIMARY KEY, v INT)")
+    source.insert("items", [("2025-01-01 10:00:00", 1)])
+    target.execute("CREATE TABLE items (at TIMESTAMP PRIMARY KEY, v INT)")
+    target.insert("items", [("2025-01-01T10:00:00", 0)])
+    tidemark.sync(tidemark.job(source, target), "--adopt", status=1).assert_names("items", "key")
+    assert target.table("items") == [("2025-01-01T10:00:00", 0)]
+
+
+@pairs(("postgres", "sqlite"))
+def test_new_scale_of_a_key_kept_as_text_is_refused_not_doubled(tidemark, source, target):
+    source.execute(
+        "CREATE TABLE items (k numeric(6,1) PRIMARY KEY)", "INSERT INTO items VALUES (1.5)"
+    )
+    job = tidemark.job(source, target, BOTH)
+    tidemark.sync(job)
+    source.execute("ALTER TABLE items ALTER k TYPE numeric(8,2)")
+    tidemark.sync(job, status=1).assert_names("items", "ALTER")
+    assert target.table("items") == [("1.5",)]
+
+
+@sources("postgres")
+@targets(*FAMILIES)
+def test_wider_columns_make_no_version(tidemark, source, target):
+    source.execute(
+        "CREATE TABLE items (id INT PRIMARY KEY, n SMALLINT, d NUMERIC(4,1), s VARCHAR(2))"
+    )
+    source.execute("INSERT INTO items VALUES (1, 1, 1.5, 'a')")
+    job = tidemark.job(source, target, BOTH)
+    tidemark.sync(job, date=DAY_1)
+    source.execute(
+        "ALTER TABLE items ALTER n TYPE BIGINT, ALTER d TYPE NUMERIC(9,3), ALTER s TYPE TEXT",
+        "INSERT INTO items VALUES (2, 5000000000, 12345.678, 'longer')",
+    )
+    assert tidemark.sync(job, date=DAY_2).counts == (1, 0, 0)
+    tidemark.assert_settled(job, date=DAY_3)
+    [(_, n, d, s)] = target.rows("SELECT * FROM items WHERE id = 2")
+    assert (n, str(d), s) == (5000000000, "12345.678", "longer")
+    assert target.count("items_history") == 2
+
+
+@sources("postgres")
+@targets("postgres", "mariadb")
+def test_number_that_becomes_text_is_not_parsed_back(tidemark, source, target):
+    source.create_items(1)
+    job = tidemark.job(source, target, BOTH)
+    tidemark.sync(job, date=DAY_1)
+    source.execute("ALTER TABLE items ALTER v TYPE TEXT", "INSERT INTO items VALUES (2, '007')")
+    assert tidemark.sync(job, date=DAY_2).counts == (1, 0, 0)
+    assert target.table("items") == [(1, "10"), (2, "007")]
+
+
+@targets("postgres")
+def test_retyping_that_would_make_false_versions_is_refused(tidemark, source, target):
+    source.execute("CREATE TABLE items (id INT PRIMARY KEY, p NUMERIC(10,2))")
+    source.insert("items", [(1, 1.5)])
+    tidemark.sync(tidemark.job(source, target, BOTH), date=DAY_1)
+    as_text = {"items": BOTH["items"] | {"columns": {"p": {"type": "text"}}}}
+    tidemark.sync(tidemark.job(source, target, as_text), date=DAY_2, status=1).assert_names(
+        "version"
+    )
+    assert target.count("items_history") == 1
+
+
+@pairs(*((engine, engine) for engine in MYSQLS))
+def test_new_label_that_looks_like_a_number_stays_itself(tidemark, source, target):
+    source.execute("CREATE TABLE items (id INT PRIMARY KEY, size ENUM('S','M','L'))")
+    source.insert("items", [(1, "L")])
+    job = tidemark.job(source, target, BOTH)
+    tidemark.sync(job, date=DAY_1)
+    source.execute("ALTER TABLE items MODIFY size ENUM('S','M','L','2')")
+    source.insert("items", [(2, "2")])
+    assert tidemark.sync(job, date=DAY_2).counts == (1, 0, 0)
+    assert target.table("items") == [(1, "L"), (2, "2")]
+
+
+@targets(*FAMILIES)
+def test_stopped_run_adds_no_column(tidemark, source, target):
+    source.create_items(10)
+    job = tidemark.job(source, target)
+    tidemark.sync(job)
+    source.execute("DELETE FROM items", "ALTER TABLE items ADD note TEXT")
+    tidemark.sync(job, status=1).assert_names("--allow-mass-delete")
+    assert target.column_names("items") == ["id", "v"]
+
+
+@targets(*MYSQLS)
+def test_closing_a_version_leaves_a_self_updating_column_alone(tidemark, source, target):
+    source.execute("CREATE TABLE items (id INT PRIMARY KEY, at DATETIME)")
+    source.insert("items", [(1, "2020-01-01 00:00:00")])
+    target.execute("""
+        CREATE TABLE items_history (id INT, at DATETIME NULL ON UPDATE CURRENT_TIMESTAMP,
+            valid_from DATETIME, valid_to DATETIME)""")
+    job = tidemark.job(source, target, {"items": {"write": "history"}})
+    tidemark.sync(job, date=DAY_1)
+    source.execute("DELETE FROM items")
+    assert tidemark.sync(job, date=DAY_2).counts == (0, 0, 1)
+    assert target.table("items_history", "at") == [("2020-01-01 00:00:00",)]
+
+
+@pytest.fixture
+def three_days(source):
+    for day in (1, 2, 3):
+        source.create_items(day, f"items_2025060{day}")
+    return {"from": "items_{date:%Y%m%d}"}
+
+
+def test_mirror_set_back_to_an_earlier_date_catches_up(tidemark, source, target, three_days):
+    job = tidemark.job(source, target, {"items": three_days})
+    tidemark.sync(job)
+    tidemark.sync(job, date=DAY_1)
+    assert [line["date"] for line in tidemark.sync(job).lines] == [DAY_2, DAY_3]
+    assert target.count("items") == 3
+
+
+def test_added_history_catches_up_without_rewinding_the_mirror(
+    tidemark, source, target, three_days
+):
+    tidemark.sync(tidemark.job(source, target, {"items": three_days}))
+    source.execute("DROP TABLE items_20250602")
+    tidemark.sync(tidemark.job(source, target, {"items": three_days | BOTH["items"]}), status=1)
+    assert (target.count("items"), target.count("items_history")) == (3, 1)
+
+
+def test_table_named_by_its_year_is_read_every_day(tidemark, source, target):
+    year = source.value("SELECT strftime('%Y')")
+    source.create_items(1, f"items_{year}")
+    job = tidemark.job(source, target, {"items": {"from": "items_{date:%Y}"}})
+    tidemark.sync(job)
+    source.insert(f"items_{year}", [(2, 20)])
+    assert tidemark.sync(job).counts == (1, 0, 0)
