@@ -107,3 +107,14 @@ def test_default_date_is_counted_in_the_jobs_zone(tidemark, source, target, zone
 
     assert result.line["date"] in (before, expected())  # midnight may pass meanwhile
     assert target.table("items_history", "valid_from") == [(result.line["date"],)]
+
+
+@pytest.mark.parametrize("grain", ["exact", "day"])
+def test_mistyped_future_date_can_be_left_behind(tidemark, source, target, grain):
+    source.create_items(1)
+    job = tidemark.job(source, target, {"items": {"write": "history", "history": {"grain": grain}}})
+    tidemark.sync(job, date="2025-06-01")
+    tidemark.sync(job, date="2520-06-02")
+    source.execute("UPDATE items SET v = 11")
+    assert tidemark.sync(job, *(["--adopt"] if grain == "day" else [])).counts == (0, 1, 0)
+    assert target.value("SELECT max(valid_from) FROM items_history") < "2520"

@@ -53,6 +53,13 @@ def test_unknown_key_gets_its_place_and_the_nearest_valid_key(refusal, text, pla
         ("history: {open: 2999-13-01}", "2999-13-01"),
         ("history: {end: closed}", "inclusive"),
         ("mirror: {deletes: gentle}", "soft"),
+        ("grain: day", "history"),
+        ("timezone: UTC", "top"),
+        ("columns: [id, v]", "select"),
+        ("columns: {v: {type: decimal(18,2)}}", "quotes"),
+        ("where: day < {date}", "'{date}'"),
+        ("where: day < '{DATE}'", "{date}"),
+        ("from: items_{date:yyyyMMdd}", "%Y%m%d"),
     ],
 )
 def test_wrong_table_setting_gets_its_line(refusal, setting, named):
@@ -133,3 +140,26 @@ def test_job_is_named_by_its_file_unless_it_has_a_name(tidemark, source, target,
     source.create_items(1)
     tidemark.sync(tidemark.job(source, target, file="nightly.yaml", **keys))
     assert target.table("_tidemark_state", "table_name", "job") == [("items", name)]
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        (ITEMS + "    history: {grain: day}\n", "write"),
+        (ENDS + "defaults: {history: {grain: day}}\n", "write"),
+        (ITEMS + "    exclude: [v]\n", "drop"),
+        (ENDS + "tables: []\n", "tables"),
+        (ENDS + "tables:\n", "tables"),
+        (ENDS + "---\ntables: {items: {}}\n", "---"),
+    ],
+    ids=lambda value: value if "\n" not in value else "",
+)
+def test_setting_that_would_do_nothing_is_refused(refusal, text, named):
+    refusal(text).assert_names("job.yaml:", named)
+
+
+def test_file_as_windows_saves_it(tidemark, source, target):
+    source.create_items(1)
+    text = f"\ufeff---\r\nsource: {source.url}\r\ntarget: {target.url}\r\ntables: [items]\r\n"
+    (tidemark.folder / "job.yaml").write_bytes(text.encode())
+    assert tidemark.sync("job.yaml").counts == (1, 0, 0)

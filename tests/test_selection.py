@@ -210,3 +210,26 @@ def test_soft_delete_marks_the_row_until_it_returns(tidemark, source, target):
     source.insert("items", [(2, 20)])
     assert tidemark.sync(job, date="2025-06-04").counts == (1, 0, 0)
     assert target.table("items") == [(1, 10, None), (2, 20, None)]
+
+
+def test_exclude_ignores_letter_case(tidemark, source, target):
+    source.create_items(1)
+    source.create_items(1, "Payroll")
+    tidemark.sync(tidemark.job(source, target, {"*": {"exclude": ["payroll"]}}))
+    assert target.tables() == ["items"]
+
+
+def test_rule_for_all_tables_must_fit_one(tidemark, source, target):
+    source.create_items(1)
+    source.execute("CREATE TABLE users (id INT PRIMARY KEY, phone TEXT)")
+    misspelt = tidemark.job(source, target, {"*": {"columns": {"phnoe": "drop"}}})
+    tidemark.sync(misspelt, status=2).assert_names("phnoe")
+    assert target.tables() == []
+    tidemark.sync(tidemark.job(source, target, {"*": {"columns": {"phone": "drop"}}}))
+    assert target.column_names("users") == ["id"]
+
+
+def test_misspelt_quoted_column_is_not_taken_for_text(tidemark, source, target):
+    source.create_items(1)
+    job = tidemark.job(source, target, {"items": {"where": '"w" = 10'}})
+    tidemark.sync(job, status=1).assert_names("where", "no such column")

@@ -163,3 +163,13 @@ def test_as_of_needs_a_history(tidemark, source, target):
     tidemark.sync(job)
     result = tidemark.run("show", job, "items", "--as-of", "2025-06-01", status=(1, 2))
     result.assert_names("history")
+
+
+def test_targets_url_knows_where_the_jobs_days_begin(tidemark, source, target):
+    source.create_items(1)
+    job = tidemark.job(source, target, {"items": {"write": "history"}}, timezone="Asia/Shanghai")
+    tidemark.sync(job, date="2025-06-01")
+    source.execute("UPDATE items SET v = 11")
+    tidemark.sync(job, date="2025-06-02")
+    shown = tidemark.run("show", target.url, "items", "--as-of", "2025-06-01", "--format", "jsonl")
+    assert shown.line == {"id": 1, "v": 10}

@@ -47,6 +47,7 @@ static inline char *buffer_reserve(Buffer *buffer, size_t more)
 {
     if (G_UNLIKELY(buffer->size + more >= buffer->capacity)) {
         buffer->capacity = MAX(buffer->size + more + 64, buffer->capacity + buffer->capacity / 2);
+        g_assert(buffer->capacity > 0);
         buffer->data = g_realloc(buffer->data, buffer->capacity);
     }
     return buffer->data + buffer->size;

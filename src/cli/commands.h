@@ -5,8 +5,8 @@
 
 enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2, EXIT_BUSY = 4 };
 
-int command_sync(char **arguments);
-int command_show(char **arguments);
+int command_sync(char **given);
+int command_show(char **given);
 
 // Parses the options, and leaves the command's name and the other arguments.
 bool parse_options(char ***arguments, const char *usage, const char *summary, const GOptionEntry *entries,

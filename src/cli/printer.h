@@ -15,7 +15,7 @@ typedef struct {
     Buffer text, cell, scratch;
 } Printer;
 
-// These two fit a ShowRequest.
-void printer_start(void *printer, const Table *columns);
-bool printer_add(void *printer, const Batch *batch, size_t row, ChangeOp op, GError **error);
+// These two fit a ShowRequest, whose context is the Printer.
+void printer_start(void *context, const Table *columns);
+bool printer_add(void *context, const Batch *batch, size_t row, ChangeOp op, GError **error);
 bool printer_finish(Printer *printer, GError **error);

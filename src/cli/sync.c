@@ -81,11 +81,14 @@ static void print_summary(GArray *results, bool dry_run)
     grid_finish(grid);
 }
 
-static bool parse_dates(const char *text, SyncOptions *options, GError **error)
+static bool parse_dates(const char *text, GTimeZone *zone, SyncOptions *options, GError **error)
 {
     options->first_date = options->last_date = NEVER;
     if (!text)
         return true;
+    bool is_yesterday = g_str_equal(text, "yesterday");
+    if (is_yesterday || g_str_equal(text, "today"))
+        text = date_name(instant_to_date(instant_now(), zone) - is_yesterday);
     const char *dots = strstr(text, "..");
     const Slice ends[] = {{text, dots ? (size_t)(dots - text) : strlen(text)}, slice_of(dots ? dots + 2 : text)};
     int64_t *dates[] = {&options->first_date, &options->last_date};
@@ -152,8 +155,8 @@ int command_sync(char **given)
     SyncOptions options = {.progress = &progress, .report = report, .context = &output};
     if (!parse_options(&arguments, "JOB.yaml | SOURCE TARGET",
                        "Brings the target up to date, then exits. The first run loads everything.", entries, &error) ||
-        !parse_dates(date, &options, &error) ||
-        !(job = open_job(arguments + 1, tables, (char *[]){capture, write, key}, &error)))
+        !(job = open_job(arguments + 1, tables, (char *[]){capture, write, key}, &error)) ||
+        !parse_dates(date, job->zone, &options, &error))
         return exit_with(error);
     options.tables = job->name ? (const char *const *)tables : NULL;
     options.dry_run = dry_run;

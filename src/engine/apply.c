@@ -153,7 +153,8 @@ static void advance_state(const Plan *plan, Lane *lane, const Catch *catch)
     state->index_id = catch->index ? g_intern_string(index_id(catch->index)) : NULL;
     // Only a write that refuses earlier dates is sure to hold the newest.
     state->last_date = lane->write->ops->check_date ? MAX(state->last_date, plan->moment.date) : plan->moment.date;
-    state->last_instant = MAX(state->last_instant, plan->moment.instant);
+    if (!plan->date_is_chosen)
+        state->last_instant = MAX(state->last_instant, plan->moment.instant);
 }
 
 bool flow_apply(Flow *flow, const char *commit_id, RunRecord *run, GError **error)

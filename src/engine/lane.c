@@ -136,7 +136,7 @@ static bool decide_on_existing(Lane *lane, const LaneInputs *inputs, int kind, c
                     "the target's %s holds rows that tidemark did not write; write to another table, or run once with "
                     "--adopt to take it over",
                     lane->name);
-    lane->is_adopting = changed || state->phase <= PHASE_LOADING || (has_rows && state->phase != PHASE_READY);
+    lane->is_adopting = adopt || state->phase <= PHASE_LOADING;
     lane->state.is_adopted |= state->phase <= PHASE_LOADING;
     return true;
 }
@@ -202,9 +202,10 @@ static void update_state(Lane *lane, const Sync *sync, int kind)
     state->record.job = sync->name;
     state->source = sync->source;
     state->target_location = sync->target.location;
+    state->zone = g_intern_string(g_time_zone_get_identifier(sync->job->zone));
     state->kind = kind;
     state->settings = lane->write->settings;
-    if (lane->mode != LANE_COMPARE || lane->is_adopting || lane->alterations->len || sync->options->adopt)
+    if (lane->mode != LANE_COMPARE || lane->is_adopting || lane->alterations->len)
         state->index_id = NULL;
     g_ptr_array_set_size(state->columns, 0);
     g_ptr_array_set_size(state->key, 0);

@@ -78,7 +78,7 @@ bool plan_make(Plan *plan, const Sync *sync, Session *session, const Task *task,
 {
     int64_t date = dates->next;
     int64_t instant = dates->are_chosen ? instant_from_local(date * MICROS_PER_DAY, sync->job->zone) : sync->started;
-    *plan = (Plan){sync, &task->spec, {instant, date}};
+    *plan = (Plan){sync, &task->spec, {instant, date}, dates->are_chosen};
     if (!describe_source(plan, session->source, error) || !plan->shape)
         return !*error;
     Table *rows = plan->shape->rows;

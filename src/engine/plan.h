@@ -8,6 +8,7 @@ typedef struct {
     const Sync *sync;
     const TableSpec *spec;
     Moment moment;
+    bool date_is_chosen;
     char *query, *where;
     Shape *shape; // NULL if the date's table is missing and may be
     Selection selection;

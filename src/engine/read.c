@@ -206,6 +206,8 @@ static bool read_part(Part *part, bool is_first, GError **error)
     if (!is_first && !target->ops->begin(target, error))
         return false;
     Scan *scan = source->ops->scan(source, &selection, error);
+    if (!scan)
+        return fail_while(error, "reading the source%s", selection.where ? " with this table's `where:`" : "");
     if (table->row_estimate < 0 || table->row_estimate > READ_AHEAD_ROWS || table_is_large(table))
         scan = scan_read_ahead(scan, table);
     // A file that is being read cannot be written, so then the reading ends first.

@@ -26,8 +26,10 @@ bool sync_hold(Sync *sync, bool *was_lost, GError **error)
     }
     if (!sync->holder) {
         sync->holder = target_open(sync->job->target, TARGET_WRITE, error);
-        if (sync->holder && !sync->holder->ops->acquire(sync->holder, sync->name, error))
+        if (sync->holder && !sync->holder->ops->acquire(sync->holder, sync->name, error)) {
+            g_prefix_error(error, "in the target: ");
             g_clear_pointer(&sync->holder, target_free);
+        }
     }
     bool held = sync->holder != NULL;
     if (was_lost)

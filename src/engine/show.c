@@ -44,7 +44,7 @@ static bool find_state(const Job *job, Target *target, const char *table, State 
 }
 
 // The write as the state describes it, whatever the job says now.
-static Write *open_write(const Job *job, Target *target, const State *state, GError **error)
+static Write *open_write(GTimeZone *zone, Target *target, const State *state, GError **error)
 {
     const WriteOps *ops = write_kinds[state->kind];
     g_autoptr(Table) stored = NULL;
@@ -70,7 +70,7 @@ static Write *open_write(const Job *job, Target *target, const State *state, GEr
         if (i >= data_width)
             table->columns[i].type = type_as_declared(stored->columns[at].type);
     }
-    return write_new(ops, &state->settings, job->zone, g_steal_pointer(&table), data_width, key_width);
+    return write_new(ops, &state->settings, zone, g_steal_pointer(&table), data_width, key_width);
 }
 
 // A date means the end of that day. A time without an offset is in the job's time zone.
@@ -138,7 +138,9 @@ bool show_table(const Job *job, const char *table, const ShowRequest *request, G
     g_auto(State) state = {0};
     if (!target || !find_state(job, target, table, &state, error))
         return false;
-    g_autoptr(Write) write = open_write(job, target, &state, error);
+    // Without a job file, days begin where they did for the job that keeps the table.
+    g_autoptr(GTimeZone) kept_zone = !job->name && state.zone ? g_time_zone_new_identifier(state.zone) : NULL;
+    g_autoptr(Write) write = open_write(kept_zone ? kept_zone : job->zone, target, &state, error);
     if (!write)
         return false;
     const char *until_text = request->as_of ? request->as_of : request->until;

@@ -72,6 +72,7 @@ void state_encode(State *state)
         {"from", encode_text(settings->from)},
         {"to", encode_text(settings->to)},
         {"open", encode_time(settings->from ? settings->open : OPEN_IS_NULL, false)},
+        {"timezone", encode_text(state->zone)},
         {"index", encode_text(state->index_id)},
         {"last_date", encode_time(state->last_date, true)},
         {"last_time", encode_time(state->last_instant, false)},
@@ -108,6 +109,7 @@ static bool decode(State *state, const json_t *object)
         .to = decode_text(object, "to"),
     };
     state->settings.open = state->settings.from ? decode_time(object, "open", false, OPEN_IS_NULL) : 0;
+    state->zone = decode_text(object, "timezone");
     state->index_id = decode_text(object, "index");
     state->last_date = decode_time(object, "last_date", true, NEVER);
     state->last_instant = decode_time(object, "last_time", false, NEVER);

@@ -23,7 +23,9 @@ typedef struct {
     GPtrArray *columns, *key; // the names of the data columns that tidemark keeps
     bool is_adopted;          // someone else chose the table's types
     const char *index_id;
-    int64_t last_date, last_instant; // NEVER before the first load
+    const char *zone;
+    int64_t last_date;    // NEVER before the first load
+    int64_t last_instant; // of the last run that went by the clock, or NEVER
     // While loading:
     const char *load_signature;
     int64_t load_instant;

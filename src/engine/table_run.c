@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "connectors/registry.h"
 #include "engine/flow.h"
+#include "job/dated.h"
 
 // About 16 seconds in all, which outlasts a server's restart.
 enum { RETRIES = 6, FIRST_PAUSE_MICROS = 250000 };
@@ -170,16 +171,20 @@ bool table_run(Sync *sync, const Task *task, Session *sessions, int session_coun
     g_autoptr(GString) text = g_string_new(NULL);
     TableRun run = {sync, task, sessions, session_count, may_wait, .nullable = nullable, .preview = text};
     run.dates.next = run.dates.last = instant_to_date(sync->started, sync->job->zone);
-    for (bool goes_on = true; goes_on; run.dates.next++) {
+    for (bool goes_on = true, in_gap = false; goes_on; run.dates.next++) {
         g_autoptr(GError) failure = NULL;
         gint64 started_micros = g_get_monotonic_time();
         run.record = (RunRecord){sync->id, sync->name, task->spec.name, .started = instant_now()};
         goes_on = run_date(&run, &failure) && run.dates.next < run.dates.last && !run.waits;
         g_clear_pointer(&run.commit_id, g_free);
         if (run.is_skipped && !failure) {
-            log_line("%s: skipped %s, which the source lacks", task->spec.name, date_name(run.dates.next));
+            g_autofree char *name = dated_expand(task->spec.from, run.dates.next);
+            if (!in_gap)
+                log_line("%s: the source has no table %s; skipping to the next day that it has", task->spec.name, name);
+            in_gap = true;
             run.is_skipped = false;
         } else if (!run.waits) {
+            in_gap = false;
             report(&run, failure, started_micros);
             goes_on &= !sync->options->schema_only;
         }

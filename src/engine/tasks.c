@@ -37,6 +37,18 @@ static bool matches_any(const char *const *globs, const char *name)
     return false;
 }
 
+// Letter case is ignored: leaving a table out is what the user must be able to rely on.
+static bool is_excluded(const char *const *globs, const char *name)
+{
+    g_autofree char *lower_name = g_utf8_casefold(name, -1);
+    for (; globs && *globs; globs++) {
+        g_autofree char *lower_glob = g_utf8_casefold(*globs, -1);
+        if (name_matches(lower_glob, lower_name))
+            return true;
+    }
+    return false;
+}
+
 static const char *folded(const Session *session, const char *name)
 {
     g_autofree char *lower = session->target->folds_names ? g_ascii_strdown(name, -1) : NULL;
@@ -52,7 +64,7 @@ static bool add_matches(const TableSpec *glob, const GPtrArray *names, GHashTabl
         if (g_str_has_prefix(name, OWN_PREFIX) || !name_matches(glob->name, name))
             continue;
         matched = true;
-        if (!matches_any(glob->exclude, name) && g_hash_table_add(taken, (char *)name)) {
+        if (!is_excluded(glob->exclude, name) && g_hash_table_add(taken, (char *)name)) {
             Task task = task_new(glob, name);
             g_array_append_val(tasks, task);
         }
@@ -126,6 +138,31 @@ static bool check_names(const Sync *sync, const Session *session, const GArray *
     return true;
 }
 
+// A rule for many tables must fit one of them, or a misspelt `drop` would let its column through.
+static bool check_shared_rules(Source *source, const GArray *tasks, GError **error)
+{
+    g_autoptr(GHashTable) fitted = g_hash_table_new(NULL, NULL);
+    for (int pass = 0; pass < 2; pass++) {
+        for (guint i = 0; i < tasks->len; i++) {
+            const TableSpec *spec = &g_array_index(tasks, Task, i).spec;
+            g_autoptr(Table) table = NULL;
+            for (const ColumnRule *rule = spec->shape.columns; rule && rule->name; rule++) {
+                if (!rule->is_optional || g_hash_table_contains(fitted, rule->name))
+                    continue;
+                if (pass)
+                    return fail(error, ERR_CONFIG, "`columns` names \"%s\", which no table has; correct or remove it",
+                                rule->name);
+                // What cannot be described yet gets the benefit of the doubt.
+                if (!table && spec->from && !text_is_dated(spec->from))
+                    source->ops->describe(source, spec->from, NULL, &table, NULL);
+                if (!table || table_find(table, rule->name) >= 0)
+                    g_hash_table_add(fitted, (char *)rule->name);
+            }
+        }
+    }
+    return true;
+}
+
 static bool keep_chosen(const Sync *sync, GArray *tasks, GError **error)
 {
     const char *const *chosen = sync->options->tables;
@@ -171,7 +208,10 @@ GArray *tasks_list(Sync *sync, Session *session, GError **error)
             name[strlen(name) - strlen(history_ops.suffix)] = '\0';
         g_hash_table_add(sync->source_names, (char *)g_intern_string(name));
     }
-    return check_names(sync, session, tasks, error) && keep_chosen(sync, tasks, error) ? g_steal_pointer(&tasks) : NULL;
+    return check_names(sync, session, tasks, error) && check_shared_rules(session->source, tasks, error) &&
+                   keep_chosen(sync, tasks, error)
+               ? g_steal_pointer(&tasks)
+               : NULL;
 }
 
 // The newest date that every write of the table holds.

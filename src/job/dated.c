@@ -46,8 +46,24 @@ bool text_is_daily(const char *text)
     return text_is_dated(text) && dated_match(text, sample, &found) && found == tuesday;
 }
 
-bool dated_check(const char *text, GError **error)
+static bool has_unquoted_date(const char *sql)
 {
+    char quote = 0;
+    for (const char *at = sql; *at; at++) {
+        if (!quote && g_str_has_prefix(at, "{date}") && at > sql && strchr(" =<>(,", at[-1]))
+            return true;
+        if (quote ? *at == quote : strchr("'\"`$", *at) != NULL)
+            quote = quote ? 0 : *at;
+    }
+    return false;
+}
+
+bool dated_check(const char *text, bool is_sql, GError **error)
+{
+    if (is_sql && has_unquoted_date(text))
+        return fail(error, ERR_CONFIG, "SQL would take {date} for a subtraction; put it in quotes, as '{date}'");
+    if (g_regex_match_simple("\\{date:[^%}]+\\}|\\{(?!date)(?i:date)[:}]", text, 0, 0))
+        return fail(error, ERR_CONFIG, "write the date as {date}, or with strftime's codes, as {date:%%Y%%m%%d}");
     g_autofree char *sample = dated_expand(text, 0);
     return sample || fail(error, ERR_CONFIG, "the format of {date:...} is not valid; write one like {date:%%Y%%m%%d}");
 }

@@ -136,7 +136,8 @@ static bool read_percent(Parser *parser, const Option *option, Node *node, void 
 static bool read_dated(Parser *parser, const Option *option, Node *node, void *field, GError **error)
 {
     return option_text(parser, option, node, field, error) &&
-           (dated_check(*(const char **)field, error) || parser_locate(parser, node, error));
+           (dated_check(*(const char **)field, !g_str_equal(option->key, "from"), error) ||
+            parser_locate(parser, node, error));
 }
 
 static bool read_type(Parser *parser, const Option *option, Node *node, void *field, GError **error)
@@ -152,8 +153,9 @@ static bool read_column(Parser *parser, const char *name, Node *node, void *rule
 {
     ColumnRule rule = {name, .drop = !parser_is_mapping(node)};
     const Option word = {.choices = CHOICES("drop")};
-    if (!(rule.drop ? option_choice(parser, &word, node, &(int){0}, error)
-                    : options_read(parser, column_options, node, &rule, error)))
+    if (rule.drop && !option_choice(parser, &word, node, &(int){0}, NULL))
+        return parser_fail(parser, node, error, "write `drop`, `{as: NEW_NAME}` or `{type: TYPE}`");
+    if (!rule.drop && !options_read(parser, column_options, node, &rule, error))
         return false;
     g_array_append_val(rules, rule);
     return true;
@@ -163,6 +165,8 @@ static bool read_column(Parser *parser, const char *name, Node *node, void *rule
 static bool read_columns(Parser *parser, const Option *option, Node *node, void *field, GError **error)
 {
     (void)option;
+    if (parser_is_list(node))
+        return parser_fail(parser, node, error, "to list the columns to take, use `select:`");
     const ColumnRule **list = field;
     g_autoptr(GArray) rules = g_array_new(TRUE, TRUE, sizeof(ColumnRule));
     for (const ColumnRule *rule = *list; rule && rule->name; rule++)
@@ -241,6 +245,13 @@ static bool read_table(Parser *parser, const char *name, Node *node, void *conte
         return false;
     if (spec->from && spec->query)
         return parser_fail(parser, node, error, "set `from:` or `query:`, not both");
+    for (int kind = 0; kind < WRITE_KINDS; kind++)
+        if (parser_has_key(node, write_kinds[kind]->name) && !(spec->writes >> kind & 1))
+            return parser_fail(parser, node, error, "`%s:` has no effect unless `write:` names it; add it there",
+                               write_kinds[kind]->name);
+    if (parser_has_key(node, "exclude") && !spec_is_glob(spec))
+        return parser_fail(parser, node, error,
+                           "`exclude:` leaves tables out of a glob; for a column, write `columns: {NAME: drop}`");
     if (text_is_dated(name))
         return parser_fail(parser, node, error, "this is the name in the target; put the dated name under `from:`");
     if (spec_is_glob(spec))
@@ -250,14 +261,17 @@ static bool read_table(Parser *parser, const char *name, Node *node, void *conte
 
 static bool read_tables(Parser *parser, const Option *option, Node *node, void *field, GError **error)
 {
-    if (!node || fy_node_get_type(node) != FYNT_SEQUENCE)
-        return parser_each_pair(parser, node, read_table, field, error);
+    Job *job = field;
     const char *const *names = NULL;
-    if (!option_list(parser, option, node, &names, error))
-        return false;
-    for (; *names; names++)
-        job_add_table(field, *names);
-    return true;
+    if (!parser_is_list(node)) {
+        if (!parser_each_pair(parser, node, read_table, job, error))
+            return false;
+    } else if (!option_list(parser, option, node, &names, NULL)) {
+        return parser_fail(parser, node, error, "write each table as `NAME: {settings}`, with no dash before it");
+    }
+    for (; names && *names; names++)
+        job_add_table(job, *names);
+    return job->tables->len || parser_fail(parser, node, error, "name a table, or \"*\" for all of them");
 }
 
 static Job *job_new(void)
@@ -291,7 +305,7 @@ Job *job_load(const char *path, UrlCheck check_url, GError **error)
     g_autoptr(Job) job = job_new();
     g_autofree char *absolute = g_canonicalize_filename(path, NULL);
     g_autofree char *folder = g_path_get_dirname(absolute);
-    Parser parser = {path, folder, job->lists, check_url};
+    Parser parser = {path, folder, job->lists, check_url, job_options};
     if (!document || !options_read(&parser, job_options, fy_document_root(document), job, error))
         return NULL;
     if (!job->source || !job->target)
@@ -306,6 +320,13 @@ Job *job_load(const char *path, UrlCheck check_url, GError **error)
     }
     if (job->tables->len == 0)
         job_add_table(job, "*");
+    unsigned writes = 0;
+    for (guint i = 0; i < job->tables->len; i++)
+        writes |= g_array_index(job->tables, TableSpec, i).writes;
+    Node *history = fy_node_by_path(fy_document_root(document), "/defaults/history", FY_NT, FYNWF_FOLLOW);
+    if (history && !(writes >> WRITE_HISTORY & 1))
+        return fail_null(error, ERR_CONFIG,
+                         "%s:1:1: `defaults:` has `history:`, but no table has `write: history`; add that", path);
     return g_steal_pointer(&job);
 }
 

@@ -6,6 +6,8 @@
 
 enum { LARGEST_FILE_BYTES = 16 << 20 };
 
+static bool is_empty(Node *node);
+
 Document *document_load(const char *path, GError **error)
 {
     struct stat about;
@@ -32,26 +34,46 @@ Document *document_load(const char *path, GError **error)
     fy_diag_set_collect_errors(diagnostics, true);
     struct fy_parse_cfg parsing = {.flags = FYPCF_QUIET | FYPCF_RESOLVE_DOCUMENT | FYPCF_SLOPPY_FLOW_INDENTATION,
                                    .diag = diagnostics};
-    Document *document = size ? fy_document_build_from_malloc_string(&parsing, strdup(text), size) : NULL;
+    struct fy_parser *reader = fy_parser_create(&parsing);
+    fy_parser_set_string(reader, text, size);
+    Document *loaded = fy_parse_load_document(reader), *second = loaded ? fy_parse_load_document(reader) : NULL;
     void *cursor = NULL;
     const struct fy_diag_error *first = fy_diag_errors_iterate(diagnostics, &cursor);
+    Document *document = NULL;
     if (first) {
         g_set_error(error, TIDEMARK_ERROR, ERR_CONFIG,
                     "%s:%d:%d: %s; check the indentation, give each key once, and "
                     "quote text that holds *, {, } or a colon",
                     path, first->line, first->column, first->msg);
-        g_clear_pointer(&document, fy_document_destroy);
-    } else if (!document || !parser_is_mapping(fy_document_root(document))) {
-        g_set_error(error, TIDEMARK_ERROR, ERR_CONFIG, "%s:1:1: a job file needs `source:` and `target:`", path);
-        g_clear_pointer(&document, fy_document_destroy);
+    } else if (!loaded || !parser_is_mapping(fy_document_root(loaded))) {
+        g_set_error(error, TIDEMARK_ERROR, ERR_CONFIG,
+                    "%s:1:1: a job file needs `source: URL` and `target: URL`, each with a space after the colon",
+                    path);
+    } else if (second && !is_empty(fy_document_root(second))) {
+        g_set_error(error, TIDEMARK_ERROR, ERR_CONFIG, "%s:1:1: a line of --- splits the file in two; remove it", path);
+    } else {
+        document = fy_document_build_from_malloc_string(&parsing, strdup(text), size);
     }
-    fy_diag_unref(diagnostics);
+    fy_parse_document_destroy(reader, loaded);
+    fy_parse_document_destroy(reader, second);
+    fy_parser_destroy(reader);
+    fy_diag_destroy(diagnostics);
     return document;
 }
 
 bool parser_is_mapping(Node *node)
 {
     return node && fy_node_get_type(node) == FYNT_MAPPING;
+}
+
+bool parser_is_list(Node *node)
+{
+    return node && fy_node_get_type(node) == FYNT_SEQUENCE;
+}
+
+bool parser_has_key(Node *node, const char *key)
+{
+    return parser_is_mapping(node) && fy_node_mapping_lookup_value_by_simple_key(node, key, FY_NT);
 }
 
 static bool is_empty(Node *node)
@@ -77,7 +99,10 @@ char *parser_scalar(Parser *parser, Node *node, bool is_url, GError **error)
 {
     const char *text = node && fy_node_get_type(node) == FYNT_SCALAR ? fy_node_get_scalar0(node) : NULL;
     if (!text || !*text) {
-        parser_fail(parser, node, error, "one value is expected here; put quotes round text that starts with { or [");
+        parser_fail(parser, node, error, "%s",
+                    text || is_empty(node)
+                        ? "the value is missing; give one, or remove the key"
+                        : "one value is expected here; put quotes round text that starts with { or [");
         return NULL;
     }
     g_autoptr(GString) result = g_string_new(NULL);
@@ -117,7 +142,7 @@ bool option_list(Parser *parser, const Option *option, Node *node, void *field, 
 {
     g_autoptr(GPtrArray) items = g_ptr_array_new();
     const char *item = NULL;
-    if (node && fy_node_get_type(node) == FYNT_SEQUENCE) {
+    if (parser_is_list(node)) {
         void *cursor = NULL;
         for (Node *each; (each = fy_node_sequence_iterate(node, &cursor));) {
             if (!option_text(parser, option, each, &item, error))
@@ -181,6 +206,20 @@ typedef struct {
     void *into;
 } Section;
 
+// The key of the section that has `key`: "" for `options` itself, or NULL if none has.
+static const char *find_section(const Option *options, const char *key)
+{
+    for (const Option *option = options; option && option->key; option++)
+        if (g_str_equal(option->key, key))
+            return "";
+    for (const Option *option = options; option && option->key; option++) {
+        const char *inner = find_section(option->inner, key);
+        if (inner)
+            return *inner ? inner : option->key;
+    }
+    return NULL;
+}
+
 static bool check_key(Parser *parser, const char *key, Node *value, void *context, GError **error)
 {
     (void)value;
@@ -189,8 +228,19 @@ static bool check_key(Parser *parser, const char *key, Node *value, void *contex
         g_ptr_array_add(keys, (char *)option->key);
     g_ptr_array_add(keys, NULL);
     const char *const *known = (const char *const *)keys->pdata;
-    return g_strv_contains(known, key) ||
-           parser_fail(parser, parser->key, error,
+    if (g_strv_contains(known, key))
+        return true;
+    const char *section = find_section(parser->root, key);
+    if (section && !*section)
+        return parser_fail(parser, parser->key, error, "\"%s\" belongs at the top of the file, not indented", key);
+    if (g_str_has_suffix(key, ")"))
+        return parser_fail(parser, parser->key, error, "a comma ends a value within { }; put the value in quotes");
+    if (section)
+        return parser_fail(
+            parser, parser->key, error, "\"%s\" belongs %s; the nearest key that is valid here is \"%s\"", key,
+            g_str_equal(section, "tables") ? "under a table, or `defaults:`" : intern_printf("under `%s:`", section),
+            nearest_word(key, known));
+    return parser_fail(parser, parser->key, error,
                        "unknown key \"%s\"; did you mean \"%s\"? `tidemark help job` lists them all", key,
                        nearest_word(key, known));
 }

@@ -12,6 +12,7 @@ typedef struct {
     const char *folder;
     GPtrArray *lists; // owns what is allocated
     UrlCheck check_url;
+    const struct Option *root;
     Node *key; // of the option being read
 } Parser;
 
@@ -44,6 +45,8 @@ char *parser_scalar(Parser *parser, Node *node, bool is_url, GError **error);
 bool parser_choose(Parser *parser, Node *node, const char *word, const char *const *choices, int *index,
                    GError **error);
 bool parser_is_mapping(Node *node);
+bool parser_is_list(Node *node);
+bool parser_has_key(Node *node, const char *key);
 // Puts the node's place, and the option's key, before an error. Returns false.
 bool parser_locate(const Parser *parser, Node *node, GError **error);
 #define parser_fail(parser, node, error, ...)                                                                          \

@@ -30,9 +30,9 @@ static bool comment_on_column(Target *target, const Table *table, const Column *
                SQL_STRING(column->comment));
 }
 
-static void add_primary_key(Sql *sql, const Table *table)
+static void add_primary_key(const Target *target, Sql *sql, const Table *table)
 {
-    g_autofree char *id = random_id();
+    g_autofree char *id = target->script ? NULL : random_id();
     g_autofree char *mark = g_strconcat(KEY_MARK, id, NULL);
     sql_expand(sql, sql->dialect->primary_key, SQL_PARTS(SQL_KEY(table, NULL), SQL_NAME(mark), SQL_STRING(mark)));
 }
@@ -48,7 +48,7 @@ static bool create(Target *target, const Table *table, bool if_missing, GError *
     }
     if (table->key_width && (if_missing || target->script || !dialect->key_comes_last)) {
         sql_add(sql, ",\n  ");
-        add_primary_key(sql, table);
+        add_primary_key(target, sql, table);
     }
     // An engine without table options keeps only the text inside the parentheses.
     if (dialect->table_options)
@@ -88,7 +88,7 @@ bool ddl_publish(Target *target, const Table *table, const char *name, GError **
             return false;
     }
     g_autoptr(Sql) key = db_sql(db);
-    add_primary_key(key, table);
+    add_primary_key(target, key, table);
     if (table->key_width && db->dialect->key_comes_last &&
         !db_run(db, error, "ALTER TABLE {} ADD {}", SQL_TABLE(&published), SQL_PART(key)))
         return false;

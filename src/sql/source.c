@@ -61,6 +61,7 @@ static void add_from(Sql *from, Sql *condition, const Selection *selection)
 
 static int open_view(Source **sources, int count, const Selection *selection, GError **error)
 {
+    g_assert(count > 0);
     g_autofree Db **dbs = g_new(Db *, count);
     for (int i = 0; i < count; i++)
         dbs[i] = db_of(sources[i]);

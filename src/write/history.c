@@ -35,7 +35,8 @@ static bool check_date(const Write *write, int64_t date, bool is_chosen, int64_t
     if (date >= last_date || (!is_chosen && write->settings.grain == GRAIN_EXACT))
         return true;
     return fail(error, ERR_FAILED,
-                "%s already holds %s, so it cannot take the earlier date %s; sync that date or a later one",
+                "%s already holds %s, so it cannot take the earlier date %s; sync that date or a later one. If that "
+                "date was a mistake, remove its versions and run once with --adopt",
                 write->table->name, date_name(last_date), date_name(date));
 }
 
@@ -218,8 +219,9 @@ static bool apply(const Write *write, Target *target, const Changes *changes, co
                   GError **error)
 {
     const Batch *rows = changes->rows;
-    g_autofree Version *versions = g_new(Version, touched->found->count + rows->count);
-    g_autofree int *newest = g_new(int, rows->count);
+    g_autofree Version *versions = g_new0(Version, touched->found->count + rows->count);
+    g_autofree int *newest = g_new0(int, rows->count);
+    g_assert(versions && newest);
     Timeline timeline = {write, versions, 0, newest, counts};
     for (size_t row = 0; row < rows->count; row++)
         newest[row] = NONE;

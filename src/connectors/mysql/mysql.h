@@ -49,7 +49,7 @@ int my_open_view(Db **dbs, int count, const Table *table, Sql *from, GError **er
 bool my_find_bounds(Db *db, const Table *table, int count, GPtrArray *bounds, GError **error);
 
 // types.c; `collation` is NULL where there is none, or for UTF-8
-Type my_type_parse(const Db *db, const char *declaration, const char *collation);
+Type my_type_parse(const Db *db, const char *text, const char *collation);
 // Whether text that stands for a number would be taken to mean something else.
 bool my_needs_number(const Type *type);
 bool my_fit(Db *db, Table *table, GError **error);

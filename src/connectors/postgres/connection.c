@@ -48,7 +48,8 @@ bool pg_fail(Postgres *pg, const PGresult *result, GError **error)
         {"57P", ERR_TRANSIENT},
         {"53100", ERR_FAILED, "free some space on the server's disk, and run again"},
         {"42501", ERR_FAILED,
-         "GRANT this user SELECT on source tables, and in a target CREATE on the schema and TEMPORARY on the database"},
+         "GRANT this user USAGE on the schema and, in a source, SELECT on its tables; in a target, CREATE on the "
+         "schema (or on the database, to make it) and TEMPORARY on the database"},
         {"23505", ERR_DATA, "remove the duplicate, or set `key:` to columns that are unique"},
         {"22", ERR_DATA, "give the column a `type:` that holds the value, or leave the row out with `where:`"},
     };
@@ -240,7 +241,8 @@ Db *pg_connect(const Url *url, DbRole role, GError **error)
     if (PQstatus(pg->conn) != CONNECTION_OK) {
         const char *message = PQerrorMessage(pg->conn);
         g_set_error(error, TIDEMARK_ERROR, ERR_TRANSIENT,
-                    "PostgreSQL: %.*s; check that the server is running, and the URL's address, login and sslmode",
+                    "PostgreSQL: %.*s; check that the server is running, and the URL's address, database, user, "
+                    "password and sslmode",
                     (int)strcspn(message, "\n"), message);
     } else if (start_session(pg, url_option(url, "schema"), role, error)) {
         return &pg->base;

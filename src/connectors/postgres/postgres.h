@@ -35,7 +35,7 @@ int pg_open_view(Db **dbs, int count, const Table *table, Sql *from, GError **er
 bool pg_find_bounds(Db *db, const Table *table, int count, GPtrArray *bounds, GError **error);
 
 // types.c
-Type pg_type_parse(const char *declaration);
+Type pg_type_parse(const char *text);
 // A type that is not built in, read and written as text.
 Type pg_type_opaque(void);
 bool pg_fit(Db *db, Table *table, GError **error);

@@ -148,6 +148,8 @@ static bool open_file(Sqlite *lite, const char *path, DbRole role, GError **erro
     sqlite3_busy_timeout(lite->handle, BUSY_WAIT_MS);
     sqlite3_create_function(lite->handle, "tidemark_time", 1, SQLITE_UTF8 | SQLITE_DETERMINISTIC, NULL, sql_time, NULL,
                             NULL);
+    // Or a misspelt "name" in a condition would be taken for a string, and match nothing.
+    sqlite3_db_config(lite->handle, SQLITE_DBCONFIG_DQS_DML, role != DB_SOURCE, NULL);
     // Renaming a loaded table must not trip over views that wait for it.
     sqlite3_db_config(lite->handle, SQLITE_DBCONFIG_LEGACY_ALTER_TABLE, 1, NULL);
     return role == DB_TARGET ? db_run(&lite->base, error, "PRAGMA cache_size = -16000")

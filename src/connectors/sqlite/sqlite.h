@@ -33,7 +33,7 @@ Rows *lite_indexes(Db *db, const Table *table, GError **error);
 bool lite_redefine(Db *db, const Table *table, Sql *was, Sql *now, GError **error);
 
 // types.c
-Type lite_type_parse(const char *declaration);
+Type lite_type_parse(const char *text);
 bool lite_fit(Db *db, Table *table, GError **error);
 void lite_add_type(Sql *sql, const Column *column, bool is_key);
 void lite_add_comment(Sql *sql, const char *comment);
