@@ -129,7 +129,7 @@ def test_shape_show(lab, report, rows, repeat):
 @pytest.mark.parametrize("step", STEPS, ids=["load", "day"])
 def test_tenfold(lab, report, rows, step):
     source = lab.source("mariadb", ORDERS, 10 * rows)
-    trial = STEPS[step](lab, source, "postgres")
+    trial = STEPS[step](lab, source, "postgres", limit=True)
     report.add_line(f"Ten times the rows, {source.rows:,}, MariaDB to PostgreSQL", step.capitalize(), trial)
     what = f"{step.capitalize()}, {source.rows:,} rows"
     add_memory_target(report, what, trial)

@@ -88,3 +88,13 @@ def test_many_long_text_columns_fit_in_a_mysql_row(tidemark, source, target):
     source.insert("items", [(1, *["潮" * 4000] * 10)])
     tidemark.sync(source.url, target.url)
     assert target.table("items") == source.table("items")
+
+
+@sources(*MYSQLS)
+def test_character_that_unicode_lacks_does_not_become_a_question_mark(tidemark, source, target):
+    source.execute("CREATE TABLE items (id INT PRIMARY KEY, v VARCHAR(8) CHARACTER SET gbk)")
+    source.execute("INSERT INTO items VALUES (1, _gbk X'B1B13F'), (2, NULL), (3, _gbk X'AAA1')")
+    tidemark.sync(source.url, target.url, status=1).assert_names("id=3")
+    source.execute("DELETE FROM items WHERE id = 3")
+    tidemark.sync(source.url, target.url)
+    assert target.table("items") == [(1, "北?"), (2, None)]

@@ -277,7 +277,7 @@ static const char *cast_text(Value *value, const Type *type, Buffer *scratch)
         value_format(scratch, *value);
         value->bytes = buffer_slice(scratch);
     } else if (!is_utf8(value->bytes)) {
-        return "it is not UTF-8";
+        return "it is not valid Unicode text";
     }
     value->kind = KIND_TEXT;
     Slice *text = &value->bytes;

@@ -35,6 +35,7 @@ typedef enum {
     ROUNDS = 1 << 9,           // a float that is kept to `scale` places, or JSON whose numbers become doubles
     LABELS = 1 << 10,          // holds only the labels in its declaration, and takes a number for a label's place
     ANY_SPELLING = 1 << 11,    // times as text that someone else has written
+    MAYBE_INVALID = 1 << 12,   // text that is not sure to be UTF-8
 } Trait;
 
 // Plain data: the strings are interned.

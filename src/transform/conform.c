@@ -70,7 +70,7 @@ static bool holds_byte(const Vector *vector, char byte)
 static bool fits_as_it_is(const Vector *vector, size_t count, const Type *from, const Type *to)
 {
     unsigned lost = from->traits & ~to->traits;
-    if (from->kind != to->kind)
+    if (from->kind != to->kind || (from->traits & MAYBE_INVALID && !is_utf8(buffer_slice(&vector->bytes))))
         return false;
     switch (to->kind) {
     case KIND_ANY:

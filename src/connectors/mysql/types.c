@@ -105,6 +105,9 @@ Type my_type_parse(const Db *db, const char *text, const char *collation)
         type = parse_time(&declaration);
     else
         type = parse_string(&declaration, collation);
+    // In the other character sets, a well-formed character may have no place in Unicode.
+    if (type.kind == KIND_TEXT && collation && !g_regex_match_simple("^(utf|ucs2|latin1)", collation, 0, 0))
+        type.traits |= MAYBE_INVALID | UNORDERED;
     if (((const Mysql *)db)->is_mariadb)
         type.traits &= ~HOLDS_MINUS_ZERO;
     type.engine = ENGINE;
@@ -259,6 +262,10 @@ void my_add_read(Sql *sql, const char *qualifier, const Column *column)
     const char *template = "{0}.{1}";
     if (is_one_of(type, "bit"))
         template = "CAST({0}.{1} AS UNSIGNED)";
+    else if (type->traits & MAYBE_INVALID) // the server would put ? for such a character; FF is never valid UTF-8
+        template = "IF(CHAR_LENGTH(REPLACE(CONVERT({0}.{1} USING utf8mb4), '?', '')) = CHAR_LENGTH(REPLACE({0}.{1}, "
+                   "'?', '')), "
+                   "CAST(CONVERT({0}.{1} USING utf8mb4) AS BINARY), CONCAT(X'FF', CAST({0}.{1} AS BINARY)))";
     else if (is_one_of(type, "vector")) // the client library does not know its type number
         template = "CAST({0}.{1} AS BINARY)";
     sql_expand(sql, template, SQL_PARTS(SQL_NAME(qualifier), SQL_NAME(column->name)));
