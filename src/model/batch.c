@@ -82,14 +82,6 @@ bool batch_is_full(const Batch *batch)
     return batch_size_bytes(batch) >= BATCH_BYTES;
 }
 
-void batch_add_values(Batch *batch, const Value *values)
-{
-    batch_reserve(batch, batch->count + 1);
-    for (int i = 0; i < batch->width; i++)
-        vector_set(&batch->columns[i], batch->count, values[i]);
-    batch->count++;
-}
-
 // Copies adjoining rows at once.
 static void vector_add_range(Vector *to, size_t at, const Vector *from, size_t first, size_t count)
 {

@@ -34,8 +34,6 @@ size_t batch_row_limit(const Batch *batch);
 size_t batch_size_bytes(const Batch *batch);
 bool batch_is_full(const Batch *batch);
 
-// Adds a row of values that are already of the columns' kinds.
-void batch_add_values(Batch *batch, const Value *values);
 // Adds rows of a batch whose first columns are of the same kinds. NULL `rows` takes the first `count`.
 void batch_add_rows(Batch *batch, const Batch *from, const uint32_t *rows, size_t count);
 
