@@ -159,7 +159,10 @@ static inline bool unbox_cell(Vector *to, size_t row, Kind kind, Slice cell)
 // A column that may hold any kind mostly holds the one it declares, and can then be checked whole.
 static bool unbox(Vector *to, const Vector *from, size_t count, const Type *type)
 {
-    bool is_plain = from->kind == KIND_ANY;
+    if (from->kind != KIND_ANY)
+        return false;
+    g_assert(from->bytes.data);
+    bool is_plain = true;
     for (size_t row = 0; is_plain && row < count; row++) {
         Slice cell = vector_bytes(from, row);
         if (from->valid[row])
