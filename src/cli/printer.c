@@ -117,10 +117,9 @@ static Value as_declared(Printer *printer, Value value, const Type *type)
 
 bool printer_add(void *context, const Batch *batch, size_t row, ChangeOp op, GError **error)
 {
-    static const char *const verbs[] = {"insert", "update", "delete"};
     Printer *printer = context;
     if (printer->shows_op)
-        add_cell(printer, 0, value_text(verbs[op]), NULL);
+        add_cell(printer, 0, value_text(change_op_name(op)), NULL);
     for (int i = 0; i < printer->columns->width; i++) {
         const Type *type = &printer->columns->columns[i].type;
         add_cell(printer, i + printer->shows_op, as_declared(printer, vector_get(&batch->columns[i], row), type), type);

@@ -73,16 +73,16 @@ static bool add_matching(Lane *lane, const LaneInputs *inputs, Table *table, con
 {
     const Column *wanted = &fitted->columns[index];
     bool is_data = index < inputs->shape->rows->width;
+    bool keeps_versions = fitted->key_width > inputs->shape->rows->key_width;
     int at = table_find(existing, wanted->name);
     // Of two columns that differ in letter case alone, each needs its own.
     if (at >= 0 && existing->columns[at].name != wanted->name &&
         fitted->columns[MAX(table_find(fitted, existing->columns[at].name), 0)].name == existing->columns[at].name)
         at = -1;
-    if (at < 0 && (table_is_key(fitted, index) || (!is_data && fitted->key_width > inputs->shape->rows->key_width)))
+    if (at < 0 && (table_is_key(fitted, index) || (!is_data && keeps_versions)))
         return table_require(existing, wanted->name, is_data ? "key" : "history", error) >= 0;
     add_column(lane, table, wanted, at < 0 ? NULL : &existing->columns[at]);
     Column *column = &table->columns[table->width - 1];
-    bool keeps_versions = fitted->key_width > inputs->shape->rows->key_width;
     if (is_data && at >= 0 && keeps_versions && lane->mode == LANE_COMPARE) {
         Type stored = stored_type(&existing->columns[at].type, &wanted->type);
         if (respells(&inputs->shape->read->columns[index].type, &stored, &column->type))

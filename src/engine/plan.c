@@ -174,7 +174,7 @@ static bool claim_hidden_tables(Plan *plan, Target *target, GError **error)
     return !claims || (target->ops->begin(target, error) && commit_states(plan, target, is_claimed, id, NULL, error));
 }
 
-static bool has_alterations(const Lane *lane)
+static bool outdates_its_index(const Lane *lane)
 {
     return lane->alterations->len && lane->mode == LANE_COMPARE && lane->state.phase == PHASE_READY &&
            !lane->is_adopting;
@@ -195,16 +195,16 @@ static bool run_ddl(const Lane *lane, Target *target, GError **error)
 
 bool plan_run_ddl(Plan *plan, Target *target, bool *in_transaction, GError **error)
 {
-    bool has_ddl = false, alters = false;
+    bool has_ddl = false, outdates = false;
     for (int i = 0; i < plan->lane_count; i++) {
         const Lane *lane = &plan->lanes[i];
         has_ddl |= lane->alterations->len || lane->is_adopting || lane->mode == LANE_CREATE;
-        alters |= has_alterations(lane);
+        outdates |= outdates_its_index(lane);
     }
     // An altered table's index is given up first, in case this run gets no further.
     g_autofree char *id = random_id();
-    if (alters && !target->script &&
-        (!target->ops->begin(target, error) || !commit_states(plan, target, has_alterations, id, NULL, error)))
+    if (outdates && !target->script &&
+        (!target->ops->begin(target, error) || !commit_states(plan, target, outdates_its_index, id, NULL, error)))
         return false;
     *in_transaction = has_ddl && !target->script && target->transactional_ddl;
     if (*in_transaction && !target->ops->begin(target, error))

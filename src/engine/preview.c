@@ -21,7 +21,6 @@ static void add_rows(GString *text, const char *verb, const Table *table, const 
 
 bool flow_preview(Flow *flow, GString *text, GError **error)
 {
-    static const char *const verbs[] = {"insert", "update", "delete"};
     for (int i = 0; i < flow->plan->lane_count; i++) {
         const Lane *lane = &flow->plan->lanes[i];
         const Catch *catch = &flow->catches[i];
@@ -31,13 +30,13 @@ bool flow_preview(Flow *flow, GString *text, GError **error)
                                " to update, %" G_GINT64_FORMAT " to delete\n",
                                lane->name, catch->counts.inserted, catch->counts.updated, catch->counts.deleted);
         if (catch->sample)
-            add_rows(text, verbs[CHANGE_INSERT], data, catch->sample, false);
+            add_rows(text, change_op_name(CHANGE_INSERT), data, catch->sample, false);
         g_autoptr(Batch) rows = batch_new(data);
         for (int op = 0; catch->difference && op <= CHANGE_DELETE; op++) {
             g_autoptr(Scan) scan = spool_scan(catch->difference->rows[op]);
             if (!scan_read(scan, rows, error))
                 return false;
-            add_rows(text, verbs[op], data, rows, op == CHANGE_DELETE);
+            add_rows(text, change_op_name(op), data, rows, op == CHANGE_DELETE);
         }
     }
     return true;

@@ -9,6 +9,12 @@ typedef enum {
     CHANGE_DELETE, // only the key columns count
 } ChangeOp;
 
+static inline const char *change_op_name(ChangeOp op)
+{
+    static const char *const names[] = {"insert", "update", "delete"};
+    return names[op];
+}
+
 // When a change happened.
 typedef struct {
     int64_t instant;

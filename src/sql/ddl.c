@@ -100,32 +100,55 @@ bool ddl_drop(Target *target, const char *name, GError **error)
     return run(target, error, "DROP TABLE IF EXISTS {}", SQL_TABLE_NAMED(name));
 }
 
+static bool add_column(Target *target, const Table *table, Column column, bool is_key, GError **error)
+{
+    g_autoptr(Sql) definition = db_sql(target_db(target));
+    column.not_null = false;
+    add_definition(definition, &column, is_key);
+    return run(target, error, "ALTER TABLE {} ADD COLUMN {}", SQL_TABLE(table), SQL_PART(definition)) &&
+           comment_on_column(target, table, &column, error);
+}
+
+static bool fail_inexact(const Table *table, const Column *was, const Column *now, GError **error)
+{
+    return fail(error, ERR_FAILED,
+                "column %s of %s is %s, and its values cannot be turned into %s exactly; ALTER it yourself, or "
+                "drop the table to load it afresh",
+                was->name, table->name, type_name(&was->type), type_name(&now->type));
+}
+
+// A new definition leaves the stored values as they are, so a key that it would spell otherwise could not be found.
+static bool redefine_column(Target *target, const Table *table, const Column *was, Column now, bool is_key,
+                            GError **error)
+{
+    Db *db = target_db(target);
+    if (was->type.kind != now.type.kind || (is_key && was->type.scale != now.type.scale))
+        return fail_inexact(table, was, &now, error);
+    g_autoptr(Sql) old_definition = db_sql(db);
+    g_autoptr(Sql) definition = db_sql(db);
+    now.comment = NULL; // the one in the table's text stays
+    add_definition(definition, &now, is_key);
+    if (target->script)
+        return run(target, error, "-- {} gets {}", SQL_TABLE(table), SQL_PART(definition));
+    add_definition(old_definition, was, false);
+    return db->ops->redefine(db, table, old_definition, definition, error);
+}
+
 bool ddl_alter(Target *target, const Table *table, int column, const Column *was, GError **error)
 {
     Db *db = target_db(target);
-    g_autoptr(Sql) definition = db_sql(db);
-    Column changed = table->columns[column];
-    changed.not_null = changed.not_null && was;
-    changed.comment = was && db->ops->redefine ? NULL : changed.comment;
-    add_definition(definition, &changed, table_is_key(table, column));
+    const Column *now = &table->columns[column];
+    bool is_key = table_is_key(table, column);
     if (!was)
-        return run(target, error, "ALTER TABLE {} ADD COLUMN {}", SQL_TABLE(table), SQL_PART(definition)) &&
-               comment_on_column(target, table, &changed, error);
-    g_autoptr(Sql) sql = db_sql(db);
-    bool possible = db->ops->redefine ? was->type.kind == changed.type.kind &&
-                                            (!table_is_key(table, column) || was->type.scale == changed.type.scale)
-                                      : db->dialect->add_alteration(sql, &changed, was, definition);
-    if (!possible)
-        return fail(error, ERR_FAILED,
-                    "column %s of %s is %s, and its values cannot be turned into %s exactly; ALTER it yourself, or "
-                    "drop the table to load it afresh",
-                    was->name, table->name, type_name(&was->type), type_name(&changed.type));
-    if (!db->ops->redefine)
-        return run(target, error, "ALTER TABLE {} {}", SQL_TABLE(table), SQL_PART(sql));
-    if (target->script)
-        return run(target, error, "-- {} gets {}", SQL_TABLE(table), SQL_PART(definition));
-    add_definition(sql, was, false);
-    return db->ops->redefine(db, table, sql, definition, error);
+        return add_column(target, table, *now, is_key, error);
+    if (db->ops->redefine)
+        return redefine_column(target, table, was, *now, is_key, error);
+    g_autoptr(Sql) definition = db_sql(db);
+    g_autoptr(Sql) alteration = db_sql(db);
+    add_definition(definition, now, is_key);
+    if (!db->dialect->add_alteration(alteration, now, was, definition))
+        return fail_inexact(table, was, now, error);
+    return run(target, error, "ALTER TABLE {} {}", SQL_TABLE(table), SQL_PART(alteration));
 }
 
 bool ddl_adopt(Target *target, const Table *table, GError **error)

@@ -2,7 +2,6 @@
 // The text protocol would be slower, and rounds floats.
 #include "connectors/mysql/mysql.h"
 
-#include <errmsg.h>
 #include <sys/socket.h>
 
 enum { ROW_PACKET = 0x00, END_PACKET = 0xFE, NULL_BITS_OFFSET = 2 };
